@@ -1,0 +1,75 @@
+/*
+ * The interface of /dev/amphibox, shared by the driver and its users.
+ *
+ * One open descriptor controls one domain: CREATE, LOAD for each initial page, LAUNCH, then RUN
+ * again and again. Closing the descriptor stops the domain and takes every frame back.
+ * Kinds, exit reasons and yield codes are the monitor's, from hypercalls.h.
+ *
+ * Errors common to all requests: EINVAL for a bad argument or a request out of that order,
+ * EFAULT for a bad pointer.
+ */
+#ifndef AMPHIBOX_IOCTL_H
+#define AMPHIBOX_IOCTL_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define AMPHIBOX_DEVICE_PATH "/dev/amphibox"
+
+/*
+ * The call buffer: mmap this many bytes, MAP_SHARED, at offset 0, once CREATE has succeeded.
+ * A request arrives at its start, and a reply is taken from its start.
+ */
+#define AMPHIBOX_BUFFER_SIZE 0x200000UL
+
+/* EBUSY: every domain slot is in use. ENOMEM: Linux has no free frame for the call buffer. */
+struct amphibox_create {
+    __u32 kind;
+    __u32 debug;       /* 0 or 1 */
+    __u64 frame_limit; /* loaded and granted frames together, at most AMPHIBOX_PAGE_COUNT */
+};
+
+/* EEXIST: the page is loaded already. EDQUOT: past frame_limit. ENOMEM: no free frame. */
+struct amphibox_load {
+    __u64 page;
+    __u64 source; /* address in the caller */
+    __u64 length; /* at most AMPHIBOX_FRAME_SIZE; the rest of the page is zero */
+};
+
+struct amphibox_launch {
+    __u64 entry;
+    __u64 vcpus;
+};
+
+/* In amphibox_run.flags: first answer reply_slot with reply_length bytes of the call buffer. */
+#define AMPHIBOX_RUN_REPLY 1U
+
+/*
+ * Runs a vCPU until it needs the caller. The driver itself deals with interrupts, released pages
+ * and frames asked for. YIELD_NEED_FRAME reaches the caller only when the frame was not granted:
+ * `third` is then EDQUOT (frame_limit), ENOMEM, EEXIST (the page is in use) or EINVAL (no such
+ * page), and a further RUN resumes the vCPU without it.
+ *
+ * A signal gives EINTR. The driver clears AMPHIBOX_RUN_REPLY in the caller's structure once the
+ * reply is delivered, so repeating the call with the same structure neither loses nor repeats it.
+ *
+ * `first`, `second` and `third` come from the domain: check them before use.
+ */
+struct amphibox_run {
+    __u32 vcpu;
+    __u32 flags;
+    __u64 reply_slot;
+    __u64 reply_length;
+    __u64 reason; /* out:  EXIT_REQUEST   EXIT_YIELDED   */
+    __u64 first;  /* out:  slot           code           */
+    __u64 second; /* out:  length         detail         */
+    __u64 third;  /* out:  capacity       timer deadline */
+};
+
+#define AMPHIBOX_IOCTL_TYPE 0xBA
+#define AMPHIBOX_IOCTL_CREATE _IOW(AMPHIBOX_IOCTL_TYPE, 1, struct amphibox_create)
+#define AMPHIBOX_IOCTL_LOAD _IOW(AMPHIBOX_IOCTL_TYPE, 2, struct amphibox_load)
+#define AMPHIBOX_IOCTL_LAUNCH _IOW(AMPHIBOX_IOCTL_TYPE, 3, struct amphibox_launch)
+#define AMPHIBOX_IOCTL_RUN _IOWR(AMPHIBOX_IOCTL_TYPE, 4, struct amphibox_run)
+
+#endif
