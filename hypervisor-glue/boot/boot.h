@@ -1,0 +1,27 @@
+/* What the hypervisor needs from a boot loader, whichever protocol that speaks. */
+#ifndef AMPHIBOX_BOOT_BOOT_H
+#define AMPHIBOX_BOOT_BOOT_H
+
+#include <stdint.h>
+
+#include "boot/memory_map.h"
+
+/* With its terminator. This is x86 Linux's own limit. */
+#define COMMAND_LINE_SIZE 2048
+
+struct boot_file {
+    uint64_t address;
+    uint64_t size;
+};
+
+struct boot_information {
+    struct memory_map memory;
+    struct boot_file kernel;
+    struct boot_file initramfs; /* may be empty */
+    char command_line[COMMAND_LINE_SIZE];
+};
+
+/* Called by entry.S with the loader's EAX and EBX. */
+_Noreturn void boot_main(uint32_t magic, uint32_t information);
+
+#endif

@@ -1,0 +1,169 @@
+/* From the boot loader's 32-bit mode to boot_main in 64-bit mode. */
+#include "boot/multiboot.h"
+#include "hypercalls.h"
+#include "uart.h"
+#include "x86.h"
+
+#define CODE_SELECTOR 0x08
+#define DATA_SELECTOR 0x10
+#define STACK_SIZE 0x8000
+#define FRAME_SHIFT 21
+#define DIRECTORY_COUNT (AMPHIBOX_FRAME_COUNT / PAGE_TABLE_ENTRIES)
+#define LINK_FLAGS (PAGE_PRESENT | PAGE_WRITABLE)
+#define HIGH_NO_EXECUTE BIT(PAGE_NO_EXECUTE_BIT - 32)
+#define NEEDED_FEATURES (EXTENDED_EDX_LONG_MODE | EXTENDED_EDX_NO_EXECUTE)
+#define INTERRUPT_GATE 0x8E00
+#define GATE_SIZE 16
+#define STUB_SIZE 16
+#define HEADER_FLAGS (MULTIBOOT_ALIGN_MODULES | MULTIBOOT_WANT_MEMORY | MULTIBOOT_HAS_ADDRESSES)
+
+/* With addresses in the header, a loader need not understand a 64-bit ELF file. It zeroes the
+ * bss, and puts the modules elsewhere. */
+        .section .multiboot, "a"
+        .balign 4
+header:
+        .long MULTIBOOT_HEADER_MAGIC, HEADER_FLAGS, -(MULTIBOOT_HEADER_MAGIC + HEADER_FLAGS)
+        .long header, image_start, image_file_end, image_end, multiboot_entry
+
+        .text
+        .code32
+        .globl multiboot_entry
+multiboot_entry:
+        cld
+        mov $stack_top, %esp
+        mov %eax, %edi                  /* boot_main's arguments */
+        mov %ebx, %esi
+
+        mov $CPUID_EXTENDED_LIMIT, %eax
+        cpuid
+        cmp $CPUID_EXTENDED_FEATURES, %eax
+        jb lacks_long_mode
+        mov $CPUID_EXTENDED_FEATURES, %eax
+        cpuid
+        and $NEEDED_FEATURES, %edx
+        cmp $NEEDED_FEATURES, %edx
+        jne lacks_long_mode
+
+        /* Map every frame to itself. Only the one with this code is executable. */
+        xor %ecx, %ecx
+1:      mov %ecx, %eax
+        shl $FRAME_SHIFT, %eax
+        or $(LINK_FLAGS | PAGE_LARGE), %eax
+        mov %eax, directories(, %ecx, 8)
+        mov %ecx, %eax
+        shr $(32 - FRAME_SHIFT), %eax
+        or $HIGH_NO_EXECUTE, %eax
+        mov %eax, directories + 4(, %ecx, 8)
+        inc %ecx
+        cmp $AMPHIBOX_FRAME_COUNT, %ecx
+        jb 1b
+        mov $image_start, %ecx
+        shr $FRAME_SHIFT, %ecx
+        movl $0, directories + 4(, %ecx, 8)
+
+        xor %ecx, %ecx
+        mov $(directories + LINK_FLAGS), %eax
+2:      mov %eax, middle_table(, %ecx, 8)
+        add $PAGE_SIZE, %eax
+        inc %ecx
+        cmp $DIRECTORY_COUNT, %ecx
+        jb 2b
+        movl $(middle_table + LINK_FLAGS), root_table
+
+        /* APM vol. 2, 14.6.1. */
+        mov $root_table, %eax
+        mov %eax, %cr3
+        mov $CR4_PAE, %eax
+        mov %eax, %cr4
+        mov $MSR_EFER, %ecx
+        mov $(EFER_LME | EFER_NXE), %eax
+        xor %edx, %edx
+        wrmsr
+        mov $(CR0_PE | CR0_MP | CR0_ET | CR0_NE | CR0_WP | CR0_PG), %eax
+        mov %eax, %cr0
+        lgdt gdt_pointer
+        ljmp $CODE_SELECTOR, $long_mode
+
+lacks_long_mode:
+        mov $long_mode_message, %esi
+1:      mov $UART_LINE_STATUS, %dx
+        mov $UART_POLL_LIMIT, %ecx
+2:      in %dx, %al
+        test $UART_STATUS_READY, %al
+        loopz 2b
+        mov $UART_DATA, %dx
+        outsb
+        cmpb $0, (%esi)
+        jne 1b
+        lidt idt_pointer                /* its gates are still zero, so this resets the machine */
+        ud2
+
+        .code64
+long_mode:
+        mov $DATA_SELECTOR, %eax
+        mov %eax, %ds
+        mov %eax, %es
+        mov %eax, %ss
+        mov $stack_top, %esp
+
+        mov $exception_stubs, %eax
+        mov $idt, %ecx
+1:      mov %eax, %edx
+        shr $16, %edx
+        mov %ax, (%rcx)
+        movw $CODE_SELECTOR, 2(%rcx)
+        movw $INTERRUPT_GATE, 4(%rcx)
+        mov %dx, 6(%rcx)
+        add $STUB_SIZE, %eax
+        add $GATE_SIZE, %ecx
+        cmp $idt_end, %ecx
+        jb 1b
+        lidt idt_pointer
+
+        call boot_main
+
+/* The hypervisor expects no exception, so each one stops the machine. */
+        .balign STUB_SIZE
+exception_stubs:
+        vector = 0
+        .rept EXCEPTION_COUNT
+        mov $vector, %esi
+        jmp exception
+        .balign STUB_SIZE
+        vector = vector + 1
+        .endr
+exception:
+        mov $exception_message, %edi
+        and $-16, %rsp
+        call stop_machine
+
+        .section .rodata
+        .balign 8
+gdt:
+        .quad 0, DESCRIPTOR_CODE_64, DESCRIPTOR_DATA
+gdt_pointer:
+        .word gdt_pointer - gdt - 1
+        .quad gdt
+idt_pointer:
+        .word idt_end - idt - 1
+        .quad idt
+long_mode_message:
+        .asciz "amphibox: cannot boot: the CPU lacks long mode or no-execute pages\r\n"
+exception_message:
+        .asciz "the hypervisor took exception"
+
+        .bss
+        .balign PAGE_SIZE
+        .skip STACK_SIZE
+stack_top:
+root_table:
+        .skip PAGE_SIZE
+middle_table:
+        .skip PAGE_SIZE
+directories:
+        .skip DIRECTORY_COUNT * PAGE_SIZE
+idt:
+        .skip EXCEPTION_COUNT * GATE_SIZE
+idt_end:
+
+        .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,87 @@
+#include "console.h"
+
+#include "uart.h"
+#include "x86.h"
+
+#define DIGIT_BITS 4
+#define DIGIT_MASK 0xF
+#define WORD_BITS 64
+
+void console_start(void)
+{
+    write_port(UART_INTERRUPT_ENABLE, 0);
+    write_port(UART_LINE_CONTROL, UART_LINE_DIVISOR_ACCESS);
+    write_port(UART_DIVISOR_LOW, UART_DIVISOR_115200);
+    write_port(UART_DIVISOR_HIGH, 0);
+    write_port(UART_LINE_CONTROL, UART_LINE_8N1);
+}
+
+static void wait_for(uint8_t status)
+{
+    for (unsigned poll = 0; poll < UART_POLL_LIMIT; poll++) {
+        if (read_port(UART_LINE_STATUS) & status) {
+            return;
+        }
+    }
+}
+
+static void put_character(char character)
+{
+    wait_for(UART_STATUS_READY);
+    write_port(UART_DATA, (uint8_t)character);
+}
+
+void console_text(const char *text)
+{
+    for (; *text != '\0'; text++) {
+        if (*text == '\n') {
+            put_character('\r');
+        }
+        put_character(*text);
+    }
+}
+
+void console_hexadecimal(uint64_t number)
+{
+    console_text("0x");
+    for (int shift = WORD_BITS - DIGIT_BITS; shift >= 0; shift -= DIGIT_BITS) {
+        if (shift == 0 || number >> shift != 0) {
+            put_character("0123456789abcdef"[(number >> shift) & DIGIT_MASK]);
+        }
+    }
+}
+
+static _Noreturn void halt(void)
+{
+    for (;;) {
+        __asm__ volatile("cli; hlt");
+    }
+}
+
+/* With an empty interrupt table, any exception is a triple fault. */
+static _Noreturn void reset(void)
+{
+    static const uint64_t empty_table_pointer[2];
+
+    __asm__ volatile("lidt %0; ud2" : : "m"(empty_table_pointer));
+    halt();
+}
+
+void refuse_boot(const char *cause)
+{
+    console_text("amphibox: cannot boot: ");
+    console_text(cause);
+    console_text("\n");
+    wait_for(UART_STATUS_IDLE);
+    reset();
+}
+
+void stop_machine(const char *cause, uint64_t detail)
+{
+    console_text("\namphibox: machine stopped: ");
+    console_text(cause);
+    console_text(" ");
+    console_hexadecimal(detail);
+    console_text("\n");
+    halt();
+}

@@ -1,0 +1,81 @@
+#include "extended_state.h"
+
+#include "console.h"
+#include "x86.h"
+
+#define XCR0_X87 BIT(0)
+#define MXCSR_RESET 0x1F80
+
+/*
+ * Every component that the CPU has is switched, whatever a guest has enabled. A disabled
+ * component keeps its content, which the next guest could enable and read. XSETBV then needs no
+ * intercept.
+ */
+static uint64_t all_components;
+
+static uint64_t read_xcr0(void)
+{
+    uint32_t low;
+    uint32_t high;
+
+    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return join_halves(high, low);
+}
+
+static void write_xcr0(uint64_t value)
+{
+    __asm__ volatile("xsetbv" : : "c"(0), "a"((uint32_t)value), "d"(high_half(value)));
+}
+
+void extended_state_start(void)
+{
+    uint64_t cr4;
+
+    if (!(read_cpuid(CPUID_FEATURES, 0).ecx & FEATURES_ECX_XSAVE)) {
+        refuse_boot("the CPU lacks XSAVE");
+    }
+    if (!(read_cpuid(CPUID_EXTENDED_FEATURES, 0).edx & EXTENDED_EDX_RDTSCP)) {
+        refuse_boot("the CPU lacks RDTSCP");
+    }
+
+    const struct cpuid_result xsave = read_cpuid(CPUID_XSAVE, 0);
+
+    if (xsave.ecx > XSAVE_AREA_SIZE) {
+        refuse_boot("the CPU's XSAVE state is larger than a vCPU's save area");
+    }
+    all_components = join_halves(xsave.edx, xsave.eax);
+    __asm__ volatile("mov %%cr4, %0" : "=r"(cr4));
+    __asm__ volatile("mov %0, %%cr4" : : "r"(cr4 | CR4_OSFXSR | CR4_OSXSAVE));
+    write_xcr0(all_components);
+}
+
+/* A zero XSAVE header resets every component, but MXCSR is always read from memory. */
+void extended_state_prepare(struct extended_state *state, uint64_t number)
+{
+    state->area.mxcsr = MXCSR_RESET;
+    state->xcr0 = XCR0_X87;
+    state->tsc_aux = number;
+}
+
+void extended_state_save(struct extended_state *state)
+{
+    state->tsc_aux = read_msr(MSR_TSC_AUX);
+    state->xcr0 = read_xcr0();
+    if (state->xcr0 != all_components) {
+        write_xcr0(all_components);
+    }
+    __asm__ volatile("xsave64 %0" : "+m"(state->area) : "a"(UINT32_MAX), "d"(UINT32_MAX));
+}
+
+/*
+ * Unless an x87 exception is pending, XRSTOR on older AMD CPUs keeps the pointers to the last x87
+ * instruction and operand, which are the previous guest's. FNINIT clears them.
+ */
+void extended_state_load(const struct extended_state *state)
+{
+    __asm__ volatile("fninit; xrstor64 %0" : : "m"(state->area), "a"(UINT32_MAX), "d"(UINT32_MAX));
+    if (state->xcr0 != all_components) {
+        write_xcr0(state->xcr0);
+    }
+    write_msr(MSR_TSC_AUX, state->tsc_aux);
+}

@@ -1,0 +1,38 @@
+/* The registers that neither vendor's entry or exit switches: x87, vector, mask, PKRU, XCR0 and
+ * TSC_AUX. The hypervisor leaves them in the CPU until another vCPU is to run. */
+#ifndef AMPHIBOX_EXTENDED_STATE_H
+#define AMPHIBOX_EXTENDED_STATE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define XSAVE_ALIGNMENT 64
+#define XSAVE_AREA_SIZE 3584 /* AVX-512 and PKRU need 2696 bytes */
+#define XSAVE_MXCSR_OFFSET 24
+
+/* APM vol. 2, 11.5.6. */
+struct xsave_area {
+    _Alignas(XSAVE_ALIGNMENT) uint8_t x87_environment[XSAVE_MXCSR_OFFSET];
+    uint32_t mxcsr;
+    uint8_t rest[XSAVE_AREA_SIZE - XSAVE_MXCSR_OFFSET - sizeof(uint32_t)];
+};
+
+_Static_assert(offsetof(struct xsave_area, mxcsr) == XSAVE_MXCSR_OFFSET, "XSAVE layout");
+
+struct extended_state {
+    struct xsave_area area;
+    uint64_t xcr0;
+    uint64_t tsc_aux;
+};
+
+/* Enables XSAVE, or refuses to boot. */
+void extended_state_start(void);
+
+/* Turns a zeroed structure into the state at reset. RDTSCP will report `number`. */
+void extended_state_prepare(struct extended_state *state, uint64_t number);
+
+/* A load follows extended_state_start or a save, which leave every component enabled. */
+void extended_state_save(struct extended_state *state);
+void extended_state_load(const struct extended_state *state);
+
+#endif

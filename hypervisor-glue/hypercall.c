@@ -1,0 +1,156 @@
+/* Calls the monitor, and performs the effects that it asks for. It has checked every argument of
+ * an effect, so nothing here decides anything. The hash effects are in measurement.c. */
+#include "hypercall.h"
+
+#include "backend.h"
+#include "console.h"
+#include "memory.h"
+#include "monitor.h"
+
+#define DOMAIN_CODE_SELECTOR 0x08
+#define DOMAIN_DATA_SELECTOR 0x10
+
+static struct vcpu vcpus[AMPHIBOX_DOMAIN_COUNT][AMPHIBOX_VCPU_COUNT];
+
+/* The CPU that is inside the monitor. With one CPU and no interrupts, that needs no lock. */
+static struct cpu *caller;
+
+static uint64_t call_monitor(struct cpu *cpu, uint64_t privilege, uint64_t number, uint64_t first,
+                             uint64_t second, uint64_t third, uint64_t fourth)
+{
+    caller = cpu;
+    return monitor_hypercall(cpu->number, privilege, read_tsc(), number, first, second, third,
+                             fourth);
+}
+
+void hypercall_serve(struct cpu *cpu)
+{
+    struct vcpu *vcpu = cpu->current;
+    struct general_registers *registers = &vcpu->registers;
+    const unsigned privilege = backend_privilege(vcpu);
+    uint64_t status = call_monitor(cpu, privilege, registers->rax, registers->rdi, registers->rsi,
+                                   registers->rdx, registers->rcx);
+
+    if (status == AMPHIBOX_ERROR_NOT_PRIVILEGED) {
+        backend_raise_exception(vcpu, VECTOR_INVALID_OPCODE);
+        return;
+    }
+
+    /* The OS may pair a second call with the first, so that a reply and a run take one exit. */
+    if (in_os(cpu) && status == AMPHIBOX_OK && cpu->next == vcpu && registers->rbx != 0) {
+        const uint64_t number = registers->rbx;
+
+        registers->rbx = 0;
+        status = call_monitor(cpu, privilege, number, registers->r8, registers->r9, registers->r10,
+                              registers->r11);
+    }
+    registers->rax = status;
+    backend_complete_instruction(vcpu);
+}
+
+void hypercall_yield(struct cpu *cpu, uint64_t code)
+{
+    const uint64_t status = call_monitor(cpu, 0, AMPHIBOX_CALL_YIELD, code, 0, 0, 0);
+
+    if (status != AMPHIBOX_OK) {
+        stop_machine("the monitor refused to leave a domain, with status", status);
+    }
+}
+
+/* No IOMMU is driven, so nothing caches the devices' space. */
+void effect_flush(uint64_t space)
+{
+    if (space != AMPHIBOX_SPACE_DMA) {
+        backend_flush(space);
+    }
+}
+
+void effect_zero(uint64_t frame)
+{
+    zero_bytes(at_physical(frame * AMPHIBOX_FRAME_SIZE), AMPHIBOX_FRAME_SIZE);
+}
+
+void effect_copy(uint64_t destination, uint64_t source, uint64_t length)
+{
+    copy_bytes(at_physical(destination), at_physical(source), length);
+}
+
+void effect_wipe_vcpu(uint64_t domain, uint64_t vcpu)
+{
+    zero_bytes(&vcpus[domain][vcpu], sizeof(struct vcpu));
+}
+
+void effect_start_vcpu(uint64_t domain, uint64_t vcpu, uint64_t entry)
+{
+    struct vcpu *started = &vcpus[domain][vcpu];
+    const struct start_state start = {
+        .entry = entry,
+        .code_selector = DOMAIN_CODE_SELECTOR,
+        .data_selector = DOMAIN_DATA_SELECTOR,
+    };
+
+    zero_bytes(started, sizeof(*started));
+    started->registers.rbx = vcpu;
+    extended_state_prepare(&started->extended, vcpu);
+    backend_prepare_domain(started, &start);
+}
+
+void effect_inject(uint64_t domain, uint64_t vcpu, uint64_t vector)
+{
+    vcpus[domain][vcpu].pending_interrupts[vector / VECTORS_PER_WORD] |=
+        BIT(vector % VECTORS_PER_WORD);
+}
+
+/* One interrupt is offered on each entry, lowest vector first. The others wait for their turn. */
+static void offer_pending_interrupt(struct vcpu *vcpu)
+{
+    for (unsigned word = 0; word < COUNT_OF(vcpu->pending_interrupts); word++) {
+        const uint64_t pending = vcpu->pending_interrupts[word];
+
+        if (pending != 0) {
+            const unsigned position = (unsigned)__builtin_ctzll(pending);
+
+            if (backend_offer_interrupt(vcpu, word * VECTORS_PER_WORD + position)) {
+                vcpu->pending_interrupts[word] = pending & ~BIT(position);
+            }
+            return;
+        }
+    }
+}
+
+void effect_enter(uint64_t domain, uint64_t vcpu, uint64_t space, uint64_t root)
+{
+    struct vcpu *entered = &vcpus[domain][vcpu];
+
+    backend_set_space(entered, space, root);
+    offer_pending_interrupt(entered);
+    caller->next = entered;
+}
+
+void effect_leave(uint64_t reason, uint64_t first, uint64_t second, uint64_t third)
+{
+    struct general_registers *registers = &caller->os.registers;
+
+    registers->rdi = reason;
+    registers->rsi = first;
+    registers->rdx = second;
+    registers->rcx = third;
+    caller->next = &caller->os;
+}
+
+/* The monitor is booted with no channel, and then asks for neither of these. */
+void effect_send(uint64_t domain, uint64_t channel, uint64_t address, uint64_t length)
+{
+    (void)domain;
+    (void)address;
+    (void)length;
+    stop_machine("the monitor sent to the absent channel", channel);
+}
+
+void effect_receive(uint64_t domain, uint64_t channel, uint64_t address, uint64_t capacity)
+{
+    (void)domain;
+    (void)address;
+    (void)capacity;
+    stop_machine("the monitor received from the absent channel", channel);
+}

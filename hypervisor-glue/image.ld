@@ -1,0 +1,30 @@
+/*
+ * One segment at a fixed physical address, in whole frames: code, then data, then the sink. The
+ * first 32 MiB are left alone, as firmware and old devices want low memory.
+ */
+ENTRY(multiboot_entry)
+
+FRAME_SIZE = 2M;
+
+PHDRS { image PT_LOAD; }
+
+SECTIONS
+{
+    . = 32M;
+    image_start = .;
+    .text : { KEEP(*(.multiboot)) *(.text .text.*) } :image
+    .rodata : { *(.rodata .rodata.*) }
+    .data : { *(.data .data.* .got .got.plt) }
+    image_file_end = .;
+    ASSERT(. <= image_start + FRAME_SIZE, "only the image's first frame is executable")
+
+    .bss ALIGN(FRAME_SIZE) : {
+        *(.bss .bss.* COMMON)
+        . = ALIGN(FRAME_SIZE);
+        sink_start = .;
+        . += FRAME_SIZE;
+    }
+    image_end = .;
+
+    /DISCARD/ : { *(.comment .note.* .eh_frame) }
+}

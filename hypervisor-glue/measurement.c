@@ -1,0 +1,70 @@
+/* The monitor's hash effects: one running SHA-256 for each domain, computed by BearSSL. */
+#include <bearssl/bearssl_hash.h>
+
+#include "memory.h"
+#include "monitor.h"
+#include "x86.h"
+
+#define FXSAVE_AREA_SIZE 512
+#define FXSAVE_ALIGNMENT 16
+#define CANARY_OFFSET 0x28
+
+/*
+ * Debian builds BearSSL for user space. It uses SSE registers and reads its stack canary through
+ * FS, both of which still hold the calling guest's values, so they are set aside for each call.
+ * Its red zone is safe, as the hypervisor takes no interrupt.
+ */
+struct guest_state {
+    _Alignas(FXSAVE_ALIGNMENT) uint8_t sse[FXSAVE_AREA_SIZE];
+    uint64_t fs_base;
+};
+
+/* The canary is a constant: it catches accidents, and the monitor chooses every length. */
+static const struct {
+    uint8_t unused[CANARY_OFFSET];
+    uint64_t canary;
+} thread_block = {.canary = 0x6F62696870AD0A00};
+
+static br_sha256_context measurements[AMPHIBOX_DOMAIN_COUNT];
+
+static void enter_library(struct guest_state *saved)
+{
+    __asm__ volatile("fxsave64 %0" : "=m"(saved->sse) : : "memory");
+    saved->fs_base = read_msr(MSR_FS_BASE);
+    write_msr(MSR_FS_BASE, physical_address(&thread_block));
+}
+
+static void leave_library(const struct guest_state *saved)
+{
+    write_msr(MSR_FS_BASE, saved->fs_base);
+    __asm__ volatile("fxrstor64 %0" : : "m"(saved->sse) : "memory");
+}
+
+static void hash_bytes(uint64_t domain, const void *bytes, size_t length)
+{
+    struct guest_state saved;
+
+    enter_library(&saved);
+    br_sha256_update(&measurements[domain], bytes, length);
+    leave_library(&saved);
+}
+
+void effect_hash_start(uint64_t domain)
+{
+    struct guest_state saved;
+
+    zero_bytes(&measurements[domain], sizeof(measurements[domain]));
+    enter_library(&saved);
+    br_sha256_init(&measurements[domain]);
+    leave_library(&saved);
+}
+
+void effect_hash_word(uint64_t domain, uint64_t word)
+{
+    hash_bytes(domain, &word, sizeof(word));
+}
+
+void effect_hash_frame(uint64_t domain, uint64_t frame)
+{
+    hash_bytes(domain, at_physical(frame * AMPHIBOX_FRAME_SIZE), AMPHIBOX_FRAME_SIZE);
+}

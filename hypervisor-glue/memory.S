@@ -1,0 +1,50 @@
+/* Copying and filling, by whole words where possible: an emulator steps through each repetition. */
+
+        .text
+
+/* void copy_bytes(void *destination, const void *source, size_t length)
+ * The compiler and BearSSL call it as memcpy. */
+        .globl copy_bytes, memcpy
+copy_bytes:
+memcpy:
+        mov %rdi, %rax
+        mov %rdx, %rcx
+        shr $3, %rcx
+        rep movsq
+        mov %edx, %ecx
+        and $7, %ecx
+        rep movsb
+        ret
+
+/* void zero_bytes(void *destination, size_t length) */
+        .globl zero_bytes
+zero_bytes:
+        xor %eax, %eax
+        mov %rsi, %rcx
+        shr $3, %rcx
+        rep stosq
+        mov %esi, %ecx
+        and $7, %ecx
+        rep stosb
+        ret
+
+/* void *memset(void *destination, int byte, size_t length), for the compiler */
+        .globl memset
+memset:
+        mov %rdi, %r8
+        mov %esi, %eax
+        mov %rdx, %rcx
+        rep stosb
+        mov %r8, %rax
+        ret
+
+/* void *__memcpy_chk(void *destination, const void *source, size_t length, size_t room), and
+ * the end of a function whose canary has changed. Debian builds BearSSL with both checks. */
+        .globl __memcpy_chk, __stack_chk_fail
+__memcpy_chk:
+        cmp %rcx, %rdx
+        jbe memcpy
+__stack_chk_fail:
+        ud2
+
+        .section .note.GNU-stack, "", @progbits

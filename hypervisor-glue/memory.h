@@ -1,0 +1,26 @@
+/* Physical memory. The hypervisor maps every address that the monitor can name to itself. */
+#ifndef AMPHIBOX_MEMORY_H
+#define AMPHIBOX_MEMORY_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "hypercalls.h"
+
+#define PHYSICAL_LIMIT ((uint64_t)AMPHIBOX_FRAME_COUNT * AMPHIBOX_FRAME_SIZE)
+
+static inline void *at_physical(uint64_t address)
+{
+    return (void *)address;
+}
+
+static inline uint64_t physical_address(const volatile void *object)
+{
+    return (uint64_t)object;
+}
+
+/* The two ranges must not overlap. */
+void copy_bytes(void *destination, const void *source, size_t length);
+void zero_bytes(void *destination, size_t length);
+
+#endif

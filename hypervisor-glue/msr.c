@@ -1,0 +1,144 @@
+/*
+ * A domain reaches only the MSRs listed here. The OS may read most, but it too writes only listed
+ * ones. That keeps from it the host save area, the TSC and its ratio, the memory and SMM ranges,
+ * microcode, and the counters and branch records that would watch a domain.
+ */
+#include "msr.h"
+
+#include "backend.h"
+
+#define APIC_BASE_X2APIC BIT(10)
+#define APIC_BASE_ENABLE BIT(11)
+#define EFER_GUEST_BITS (EFER_SCE | EFER_LME | EFER_LMA | EFER_NXE)
+
+struct msr_range {
+    uint32_t first;
+    uint32_t last;
+};
+
+/* Each vCPU has its own copy of these: backend_save and backend_load switch them. */
+static const struct msr_range direct_for_all[] = {
+    {MSR_STAR, MSR_SFMASK},
+    {MSR_FS_BASE, MSR_KERNEL_GS_BASE},
+};
+
+static const struct msr_range written_by_os[] = {
+    {MSR_SPEC_CTRL, MSR_PRED_CMD},
+    {MSR_SYSENTER_CS, MSR_SYSENTER_EIP},
+    {MSR_MCG_STATUS, MSR_MCG_CTL},
+    {MSR_PAT, MSR_PAT}, /* under nested paging this is the guest's copy */
+    {MSR_MACHINE_CHECK_FIRST, MSR_MACHINE_CHECK_LAST},
+    {MSR_TSC_DEADLINE, MSR_TSC_DEADLINE},
+    {MSR_X2APIC_FIRST, MSR_X2APIC_LAST},
+    {MSR_TSC_AUX, MSR_TSC_AUX},
+};
+
+static const struct msr_range not_read_by_os[] = {
+    {MSR_EFER, MSR_EFER},
+    {MSR_VM_CR, MSR_VM_HSAVE_PA},
+};
+
+/* Linux rewrites the memory types while it sets up PAT. They stay as the firmware chose them. */
+static const struct msr_range ignored_from_os[] = {
+    {MSR_MTRR_FIRST, MSR_MTRR_LAST},
+    {MSR_MTRR_DEFAULT_TYPE, MSR_MTRR_DEFAULT_TYPE},
+};
+
+static bool is_listed(uint32_t number, const struct msr_range *ranges, size_t count)
+{
+    for (size_t index = 0; index < count; index++) {
+        if (ranges[index].first <= number && number <= ranges[index].last) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool msr_is_direct(uint32_t number, bool for_os, bool write)
+{
+    if (is_listed(number, direct_for_all, COUNT_OF(direct_for_all))) {
+        return true;
+    }
+    if (write) {
+        return for_os && is_listed(number, written_by_os, COUNT_OF(written_by_os));
+    }
+    return for_os && !is_listed(number, not_read_by_os, COUNT_OF(not_read_by_os));
+}
+
+/* APM vol. 2, 3.1.7 and 14.6: only the CPU sets LMA, and LME is fixed while paging is on. */
+static bool write_efer(struct vcpu *vcpu, uint64_t value)
+{
+    const struct control_registers control = backend_control_registers(vcpu);
+
+    if (value & ~EFER_GUEST_BITS) {
+        return false;
+    }
+    if ((control.cr0 & CR0_PG) && ((value ^ control.efer) & EFER_LME)) {
+        return false;
+    }
+    backend_set_efer(vcpu, (value & ~EFER_LMA) | (control.efer & EFER_LMA));
+    return true;
+}
+
+/*
+ * The OS may change the APIC's mode. It may not move the APIC, whose registers would hide the
+ * memory beneath them. A change of mode that faults (APM vol. 2, 16.9) must not fault here.
+ */
+static bool write_apic_base(uint64_t value)
+{
+    const uint64_t mode_bits = APIC_BASE_ENABLE | APIC_BASE_X2APIC;
+    const uint64_t old = read_msr(MSR_APIC_BASE);
+    const uint64_t old_mode = old & mode_bits;
+    const uint64_t mode = value & mode_bits;
+    const bool has_x2apic = read_cpuid(CPUID_FEATURES, 0).ecx & FEATURES_ECX_X2APIC;
+    const bool allowed = mode == old_mode || mode == 0 ||
+                         (mode == APIC_BASE_ENABLE && old_mode == 0) ||
+                         (mode == mode_bits && old_mode == APIC_BASE_ENABLE && has_x2apic);
+
+    if (!allowed || (value & ~mode_bits) != (old & ~mode_bits)) {
+        return false;
+    }
+    write_msr(MSR_APIC_BASE, value);
+    return true;
+}
+
+static bool emulate_write(struct vcpu *vcpu, bool for_os, uint32_t number, uint64_t value)
+{
+    if (number == MSR_EFER) {
+        return write_efer(vcpu, value);
+    }
+    if (!for_os) {
+        return false;
+    }
+    if (number == MSR_APIC_BASE) {
+        return write_apic_base(value);
+    }
+    if (number == MSR_XSS) {
+        /* Supervisor components are not switched, so none may be enabled. */
+        return value == 0;
+    }
+    return is_listed(number, ignored_from_os, COUNT_OF(ignored_from_os));
+}
+
+bool msr_serve(struct vcpu *vcpu, bool for_os, bool write)
+{
+    struct general_registers *registers = &vcpu->registers;
+    const uint32_t number = (uint32_t)registers->rcx;
+
+    if (write) {
+        const uint64_t value = join_halves((uint32_t)registers->rdx, (uint32_t)registers->rax);
+
+        if (!emulate_write(vcpu, for_os, number, value)) {
+            return false;
+        }
+    } else if (number == MSR_EFER) {
+        const uint64_t efer = backend_control_registers(vcpu).efer;
+
+        registers->rax = (uint32_t)efer;
+        registers->rdx = high_half(efer);
+    } else {
+        return false;
+    }
+    backend_complete_instruction(vcpu);
+    return true;
+}

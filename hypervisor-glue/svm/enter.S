@@ -1,0 +1,40 @@
+/* The world switch proper. APM vol. 2, 15.5: VMRUN and #VMEXIT exchange RAX and RSP, and leave the
+ * other general registers to software. */
+
+/* In the order of struct general_registers, whose first word is RAX. */
+#define GUEST_REGISTERS rbx, rcx, rdx, rsi, rdi, rbp, r8, r9, r10, r11, r12, r13, r14, r15
+
+        .text
+
+/* void svm_enter(struct vmcb *vmcb, struct general_registers *registers) */
+        .globl svm_enter
+svm_enter:
+        .irp register, rbx, rbp, r12, r13, r14, r15
+        push %\register
+        .endr
+        push %rsi
+
+        mov %rsi, %rax
+        push %rdi
+        offset = 8
+        .irp register, GUEST_REGISTERS
+        mov offset(%rax), %\register
+        offset = offset + 8
+        .endr
+        pop %rax
+
+        vmrun %rax
+
+        pop %rax
+        offset = 8
+        .irp register, GUEST_REGISTERS
+        mov %\register, offset(%rax)
+        offset = offset + 8
+        .endr
+
+        .irp register, r15, r14, r13, r12, rbp, rbx
+        pop %\register
+        .endr
+        ret
+
+        .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,36 @@
+/* Shared by the files of the SVM back end. */
+#ifndef AMPHIBOX_SVM_SVM_H
+#define AMPHIBOX_SVM_SVM_H
+
+#include <stdbool.h>
+
+#include "svm/vmcb.h"
+#include "vcpu.h"
+
+struct svm_features {
+    uint32_t asid_count;
+    bool saves_next_rip;
+    bool flushes_by_asid;
+};
+
+extern struct svm_features svm_features;
+
+static inline struct vmcb *vmcb_of(struct vcpu *vcpu)
+{
+    return (struct vmcb *)vcpu->control_block;
+}
+
+static inline const struct vmcb *read_only_vmcb_of(const struct vcpu *vcpu)
+{
+    return (const struct vmcb *)vcpu->control_block;
+}
+
+/* Executes VMRUN with the guest's general registers, but for RAX and RSP. In enter.S. */
+void svm_enter(struct vmcb *vmcb, struct general_registers *registers);
+
+_Static_assert(offsetof(struct general_registers, rbx) == sizeof(uint64_t) &&
+                   offsetof(struct general_registers, r15) + sizeof(uint64_t) ==
+                       sizeof(struct general_registers),
+               "enter.S walks the registers from RBX to R15");
+
+#endif

@@ -1,0 +1,55 @@
+/* A virtual CPU, of the OS or of a domain, and the physical CPU that runs it. */
+#ifndef AMPHIBOX_VCPU_H
+#define AMPHIBOX_VCPU_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "extended_state.h"
+#include "x86.h"
+
+#define VECTORS_PER_WORD 64
+
+/* Without RSP, which both vendors keep in their control block. */
+struct general_registers {
+    uint64_t rax;
+    uint64_t rbx;
+    uint64_t rcx;
+    uint64_t rdx;
+    uint64_t rsi;
+    uint64_t rdi;
+    uint64_t rbp;
+    uint64_t r8;
+    uint64_t r9;
+    uint64_t r10;
+    uint64_t r11;
+    uint64_t r12;
+    uint64_t r13;
+    uint64_t r14;
+    uint64_t r15;
+};
+
+/* All that is saved of a vCPU is in here, so zeroing the structure wipes it. */
+struct vcpu {
+    _Alignas(PAGE_SIZE) uint8_t control_block[PAGE_SIZE]; /* the back end's */
+    struct extended_state extended;
+    struct general_registers registers;
+    uint64_t pending_interrupts[VECTOR_COUNT / VECTORS_PER_WORD];
+    bool shut_down; /* its state is undefined, so it must never run again */
+};
+
+_Static_assert(sizeof(struct vcpu) == 2UL * PAGE_SIZE, "thousands of vCPUs are reserved at boot");
+
+struct cpu {
+    struct vcpu os;
+    struct vcpu *current; /* whose registers the CPU holds */
+    struct vcpu *next;    /* which runs when the present exit has been served */
+    uint64_t number;
+};
+
+static inline bool in_os(const struct cpu *cpu)
+{
+    return cpu->current == &cpu->os;
+}
+
+#endif

@@ -1,0 +1,177 @@
+/* The parts of x86-64 that both vendors share. "APM" is the AMD64 Architecture Programmer's
+ * Manual. The constants are also for assembly. */
+#ifndef AMPHIBOX_X86_H
+#define AMPHIBOX_X86_H
+
+#ifdef __ASSEMBLER__
+#define BIT(position) (1 << (position))
+#else
+#define BIT(position) (1ULL << (position))
+#endif
+
+#define PAGE_SIZE 4096
+
+#define CR0_PE BIT(0)
+#define CR0_MP BIT(1)
+#define CR0_ET BIT(4)
+#define CR0_NE BIT(5)
+#define CR0_WP BIT(16)
+#define CR0_PG BIT(31)
+
+#define CR4_PAE BIT(5)
+#define CR4_OSFXSR BIT(9)
+#define CR4_OSXSAVE BIT(18)
+#define CR4_PKE BIT(22)
+
+#define EFER_SCE BIT(0)
+#define EFER_LME BIT(8)
+#define EFER_LMA BIT(10)
+#define EFER_NXE BIT(11)
+#define EFER_SVME BIT(12)
+
+#define RFLAGS_FIXED BIT(1)
+#define RFLAGS_TF BIT(8)
+#define RFLAGS_IF BIT(9)
+#define RFLAGS_RF BIT(16)
+
+#define DR6_RESET 0xFFFF0FF0
+#define DR6_SINGLE_STEP BIT(14)
+#define DR7_RESET 0x400
+#define PAT_RESET 0x0007040600070406
+
+#define PAGE_PRESENT BIT(0)
+#define PAGE_WRITABLE BIT(1)
+#define PAGE_LARGE BIT(7)
+#define PAGE_NO_EXECUTE_BIT 63
+#define PAGE_TABLE_ENTRIES 512
+
+/* Flat ring-0 segments, already marked as accessed. APM vol. 2, 4.7 and 4.8. */
+#define DESCRIPTOR_CODE_32 0x00CF9B000000FFFF
+#define DESCRIPTOR_CODE_64 0x00AF9B000000FFFF
+#define DESCRIPTOR_DATA 0x00CF93000000FFFF
+
+#define VECTOR_DEBUG 1
+#define VECTOR_BREAKPOINT 3
+#define VECTOR_OVERFLOW 4
+#define VECTOR_INVALID_OPCODE 6
+#define VECTOR_GENERAL_PROTECTION 13
+#define VECTOR_ALIGNMENT_CHECK 17
+#define EXCEPTION_COUNT 32
+#define VECTOR_COUNT 256
+
+#define MSR_APIC_BASE 0x1B
+#define MSR_SPEC_CTRL 0x48
+#define MSR_PRED_CMD 0x49
+#define MSR_SYSENTER_CS 0x174
+#define MSR_SYSENTER_EIP 0x176
+#define MSR_MCG_STATUS 0x17A
+#define MSR_MCG_CTL 0x17B
+#define MSR_MTRR_FIRST 0x200
+#define MSR_MTRR_LAST 0x26F
+#define MSR_PAT 0x277
+#define MSR_MTRR_DEFAULT_TYPE 0x2FF
+#define MSR_MACHINE_CHECK_FIRST 0x400
+#define MSR_MACHINE_CHECK_LAST 0x47F
+#define MSR_TSC_DEADLINE 0x6E0
+#define MSR_X2APIC_FIRST 0x800
+#define MSR_X2APIC_LAST 0x8FF
+#define MSR_XSS 0xDA0
+#define MSR_EFER 0xC0000080
+#define MSR_STAR 0xC0000081
+#define MSR_SFMASK 0xC0000084
+#define MSR_FS_BASE 0xC0000100
+#define MSR_KERNEL_GS_BASE 0xC0000102
+#define MSR_TSC_AUX 0xC0000103
+#define MSR_VM_CR 0xC0010114
+#define MSR_VM_HSAVE_PA 0xC0010117
+
+#define CPUID_FEATURES 0x1
+#define CPUID_STRUCTURED_FEATURES 0x7
+#define CPUID_XSAVE 0xD
+#define CPUID_EXTENDED_LIMIT 0x80000000
+#define CPUID_EXTENDED_FEATURES 0x80000001
+#define CPUID_CAPACITIES 0x80000008
+#define CPUID_SVM 0x8000000A
+
+#define FEATURES_ECX_X2APIC BIT(21)
+#define FEATURES_ECX_XSAVE BIT(26)
+#define EXTENDED_ECX_SVM BIT(2)
+#define EXTENDED_EDX_NO_EXECUTE BIT(20)
+#define EXTENDED_EDX_RDTSCP BIT(27)
+#define EXTENDED_EDX_LONG_MODE BIT(29)
+
+#ifndef __ASSEMBLER__
+
+#include <stdint.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define HALF_WORD_BITS 32
+
+struct cpuid_result {
+    uint32_t eax;
+    uint32_t ebx;
+    uint32_t ecx;
+    uint32_t edx;
+};
+
+static inline uint64_t join_halves(uint32_t high, uint32_t low)
+{
+    return (uint64_t)high << HALF_WORD_BITS | low;
+}
+
+static inline uint32_t high_half(uint64_t word)
+{
+    return (uint32_t)(word >> HALF_WORD_BITS);
+}
+
+static inline struct cpuid_result read_cpuid(uint32_t leaf, uint32_t subleaf)
+{
+    struct cpuid_result result;
+
+    __asm__ volatile("cpuid"
+                     : "=a"(result.eax), "=b"(result.ebx), "=c"(result.ecx), "=d"(result.edx)
+                     : "a"(leaf), "c"(subleaf));
+    return result;
+}
+
+static inline uint64_t read_msr(uint32_t number)
+{
+    uint32_t low;
+    uint32_t high;
+
+    __asm__ volatile("rdmsr" : "=a"(low), "=d"(high) : "c"(number));
+    return join_halves(high, low);
+}
+
+static inline void write_msr(uint32_t number, uint64_t value)
+{
+    __asm__ volatile("wrmsr"
+                     :
+                     : "c"(number), "a"((uint32_t)value), "d"(high_half(value))
+                     : "memory");
+}
+
+static inline uint64_t read_tsc(void)
+{
+    uint32_t low;
+    uint32_t high;
+
+    __asm__ volatile("rdtsc" : "=a"(low), "=d"(high));
+    return join_halves(high, low);
+}
+
+static inline uint8_t read_port(uint16_t port)
+{
+    uint8_t value;
+
+    __asm__ volatile("inb %1, %0" : "=a"(value) : "Nd"(port));
+    return value;
+}
+
+static inline void write_port(uint16_t port, uint8_t value)
+{
+    __asm__ volatile("outb %0, %1" : : "a"(value), "Nd"(port));
+}
+
+#endif
+#endif
