@@ -1,0 +1,289 @@
+/*
+ * Gives frames to a domain, runs it and takes the frames back. Neither the launcher nor the domain
+ * is trusted: neither ever names a frame or a domain number, and both are held to the frame limit.
+ */
+#include "domain.h"
+
+#include <linux/gfp.h>
+#include <linux/idr.h>
+#include <linux/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/uaccess.h>
+
+#include "hypercall.h"
+
+#define FRAME_ORDER 9
+
+/* The OOM killer cannot see a domain's frames, so domains leave Linux this part of its memory. */
+#define RESERVE_FRACTION 16
+
+static_assert(PAGE_SIZE << FRAME_ORDER == AMPHIBOX_FRAME_SIZE);
+static_assert(AMPHIBOX_BUFFER_SIZE == AMPHIBOX_FRAME_SIZE);
+
+static DEFINE_IDA(domain_numbers);
+
+static int errno_of(u64 status)
+{
+    switch (status) {
+    case AMPHIBOX_OK:
+        return 0;
+    case AMPHIBOX_ERROR_BUSY:
+        return -EBUSY;
+    case AMPHIBOX_ERROR_NOT_OWNER:
+        return -EIO; /* Linux's allocator and the monitor disagree on what is RAM */
+    default:
+        return -EINVAL;
+    }
+}
+
+/* Kernel memory is never moved or swapped. It is charged to the caller's control group. */
+static struct page *allocate_frame(gfp_t flags)
+{
+    if (si_mem_available() < (long)(totalram_pages() / RESERVE_FRACTION)) {
+        return NULL;
+    }
+    return alloc_pages(GFP_KERNEL_ACCOUNT | __GFP_COMP | __GFP_RETRY_MAYFAIL | __GFP_NOWARN | flags,
+                       FRAME_ORDER);
+}
+
+static u64 address_of(const struct page *frame)
+{
+    return PFN_PHYS(page_to_pfn(frame));
+}
+
+void domain_initialize(struct domain *domain)
+{
+    mutex_init(&domain->lock);
+    xa_init(&domain->frames);
+}
+
+struct page *domain_buffer(struct domain *domain)
+{
+    return smp_load_acquire(&domain->buffer);
+}
+
+static int take_number(struct domain *domain, const struct amphibox_create *request)
+{
+    const int number = ida_alloc_max(&domain_numbers, AMPHIBOX_DOMAIN_COUNT - 1, GFP_KERNEL);
+    int error;
+
+    if (number < 0) {
+        return number == -ENOSPC ? -EBUSY : number;
+    }
+    error = errno_of(hypercall(AMPHIBOX_CALL_CREATE, number, request->kind, request->debug));
+    if (error) {
+        ida_free(&domain_numbers, number);
+        return error;
+    }
+    domain->number = number;
+    return 0;
+}
+
+static int create_locked(struct domain *domain, const struct amphibox_create *request)
+{
+    struct page *buffer;
+    int error;
+
+    if (domain->buffer) {
+        return -EINVAL;
+    }
+    buffer = allocate_frame(__GFP_ZERO);
+    if (!buffer) {
+        return -ENOMEM;
+    }
+    error = take_number(domain, request);
+    if (error) {
+        put_page(buffer);
+        return error;
+    }
+    domain->frame_limit = request->frame_limit;
+    smp_store_release(&domain->buffer, buffer);
+    return 0;
+}
+
+int domain_create(struct domain *domain, const struct amphibox_create *request)
+{
+    int error;
+
+    /* A jail needs lent frames, for which there is no ioctl. */
+    if (request->kind == AMPHIBOX_KIND_JAIL || request->frame_limit > AMPHIBOX_PAGE_COUNT) {
+        return -EINVAL;
+    }
+    mutex_lock(&domain->lock);
+    error = create_locked(domain, request);
+    mutex_unlock(&domain->lock);
+    return error;
+}
+
+/* The frame is recorded first, since that can fail and a gift cannot be undone. */
+static int give_locked(struct domain *domain, u64 call, u64 page, struct page *frame)
+{
+    int error;
+
+    if (page >= AMPHIBOX_PAGE_COUNT) {
+        return -EINVAL;
+    }
+    if (domain->frame_count >= domain->frame_limit) {
+        return -EDQUOT;
+    }
+    error = xa_insert(&domain->frames, page, frame, GFP_KERNEL_ACCOUNT);
+    if (error) {
+        return error == -EBUSY ? -EEXIST : error;
+    }
+    error =
+        errno_of(hypercall(call, domain->number, page, address_of(frame) / AMPHIBOX_FRAME_SIZE));
+    if (error) {
+        xa_erase(&domain->frames, page);
+        return error;
+    }
+    domain->frame_count++;
+    return 0;
+}
+
+/* Gives the frame by a load or a grant, or else frees it. */
+static int give_frame(struct domain *domain, u64 call, u64 page, struct page *frame)
+{
+    int error;
+
+    mutex_lock(&domain->lock);
+    error = give_locked(domain, call, page, frame);
+    mutex_unlock(&domain->lock);
+    if (error) {
+        put_page(frame);
+    }
+    return error;
+}
+
+int domain_load(struct domain *domain, const struct amphibox_load *request)
+{
+    struct page *frame;
+
+    if (!domain_buffer(domain) || request->length > AMPHIBOX_FRAME_SIZE) {
+        return -EINVAL;
+    }
+    frame = allocate_frame(__GFP_ZERO);
+    if (!frame) {
+        return -ENOMEM;
+    }
+    if (copy_from_user(page_address(frame), u64_to_user_ptr(request->source), request->length)) {
+        put_page(frame);
+        return -EFAULT;
+    }
+    return give_frame(domain, AMPHIBOX_CALL_LOAD, request->page, frame);
+}
+
+int domain_launch(struct domain *domain, const struct amphibox_launch *request)
+{
+    if (!domain_buffer(domain)) {
+        return -EINVAL;
+    }
+    return errno_of(
+        hypercall(AMPHIBOX_CALL_LAUNCH, domain->number, request->entry, request->vcpus));
+}
+
+/* The hypervisor zeroes what is granted. */
+static int grant_frame(struct domain *domain, u64 page)
+{
+    struct page *frame = allocate_frame(0);
+
+    return frame ? give_frame(domain, AMPHIBOX_CALL_GRANT, page, frame) : -ENOMEM;
+}
+
+/* Only the monitor can report a release, and it does so after the frame is Linux's again. */
+static void free_released_frame(struct domain *domain, u64 page)
+{
+    struct page *frame;
+
+    mutex_lock(&domain->lock);
+    frame = xa_erase(&domain->frames, page);
+    if (!WARN_ON_ONCE(!frame)) {
+        domain->frame_count--;
+        put_page(frame);
+    }
+    mutex_unlock(&domain->lock);
+}
+
+/* Interrupts stay on, so the one that ends a run is taken as soon as the hypercall returns. */
+static int enter_domain(const struct domain *domain, struct amphibox_run *request)
+{
+    const u64 buffer = address_of(domain->buffer);
+    const struct hypercall none = {0};
+    const struct hypercall run = {AMPHIBOX_CALL_RUN,
+                                  {domain->number, request->vcpu, buffer, AMPHIBOX_BUFFER_SIZE}};
+    const struct hypercall reply = {
+        AMPHIBOX_CALL_REPLY, {domain->number, request->reply_slot, buffer, request->reply_length}};
+    const struct hypercall_result result = request->flags & AMPHIBOX_RUN_REPLY
+                                               ? hypercall_pair(reply, run)
+                                               : hypercall_pair(run, none);
+
+    if (result.made_second) {
+        request->flags &= ~AMPHIBOX_RUN_REPLY;
+    }
+    if (result.status != AMPHIBOX_OK) {
+        return errno_of(result.status);
+    }
+    request->reason = result.reason;
+    request->first = result.first;
+    request->second = result.second;
+    request->third = result.third;
+    return 0;
+}
+
+/* True if the exit needs nothing from the launcher. The domain can forge any yield. */
+static bool serve_exit(struct domain *domain, struct amphibox_run *request)
+{
+    if (request->reason == AMPHIBOX_EXIT_RELEASED) {
+        free_released_frame(domain, request->first);
+        return true;
+    }
+    if (request->reason != AMPHIBOX_EXIT_YIELDED) {
+        return false;
+    }
+    if (request->first == AMPHIBOX_YIELD_NEED_FRAME) {
+        request->third = -grant_frame(domain, request->second);
+        return request->third == 0;
+    }
+    return request->first == AMPHIBOX_YIELD_INTERRUPTED;
+}
+
+int domain_run(struct domain *domain, struct amphibox_run *request)
+{
+    if (!domain_buffer(domain) || (request->flags & ~AMPHIBOX_RUN_REPLY)) {
+        return -EINVAL;
+    }
+    while (!signal_pending(current)) {
+        const int error = enter_domain(domain, request);
+
+        if (error || !serve_exit(domain, request)) {
+            return error;
+        }
+        cond_resched();
+    }
+    return -EINTR;
+}
+
+/* Whatever the hypervisor does not give back is leaked, since freeing it would corrupt Linux. */
+void domain_destroy(struct domain *domain)
+{
+    struct page *frame;
+    unsigned long page;
+
+    if (!domain->buffer) {
+        return;
+    }
+    if (WARN_ON(hypercall(AMPHIBOX_CALL_STOP, domain->number, 0, 0) != AMPHIBOX_OK)) {
+        return;
+    }
+    xa_for_each(&domain->frames, page, frame)
+    {
+        if (!WARN_ON(hypercall(AMPHIBOX_CALL_RECLAIM, domain->number, page, 0) != AMPHIBOX_OK)) {
+            put_page(frame);
+        }
+        cond_resched();
+    }
+    xa_destroy(&domain->frames);
+    put_page(domain->buffer);
+    if (!WARN_ON(hypercall(AMPHIBOX_CALL_DESTROY, domain->number, 0, 0) != AMPHIBOX_OK)) {
+        ida_free(&domain_numbers, domain->number);
+    }
+}

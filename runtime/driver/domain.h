@@ -1,0 +1,39 @@
+/* A domain, as Linux keeps track of it. Functions that return int give 0 or a negative errno. */
+#ifndef AMPHIBOX_DRIVER_DOMAIN_H
+#define AMPHIBOX_DRIVER_DOMAIN_H
+
+#include <linux/mm_types.h>
+#include <linux/mutex.h>
+#include <linux/xarray.h>
+
+#include "amphibox_ioctl.h"
+
+struct domain {
+    struct mutex lock; /* for all below; never held while a vCPU runs */
+
+    /* Set once, by domain_create, and last of all. Read it through domain_buffer. */
+    struct page *buffer;
+    u64 number;
+    u64 frame_limit;
+
+    /* The frame behind each page. One leaves only after the hypervisor has given it back. */
+    struct xarray frames;
+    u64 frame_count;
+};
+
+void domain_initialize(struct domain *domain);
+
+/* The call buffer, or NULL until the domain has been created. */
+struct page *domain_buffer(struct domain *domain);
+
+int domain_create(struct domain *domain, const struct amphibox_create *request);
+int domain_load(struct domain *domain, const struct amphibox_load *request);
+int domain_launch(struct domain *domain, const struct amphibox_launch *request);
+
+/* Updates the request's flags even when it fails. */
+int domain_run(struct domain *domain, struct amphibox_run *request);
+
+/* No other function may be running on the domain, nor be called afterwards. */
+void domain_destroy(struct domain *domain);
+
+#endif
