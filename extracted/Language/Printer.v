@@ -1,0 +1,185 @@
+(** From programs to C. This file is trusted: nothing proves that the C means what the term
+    means. So it maps each construct to one C construct, every value is a [uint64_t], and
+    [Language.Printable] refuses the programs for which names would make the two differ. *)
+
+From Amphibox.Extracted Require Export Language.Syntax Language.Text.
+
+Local Open Scope string_scope.
+
+(** * Expressions *)
+
+Definition arithmetic_symbol (o : arithmetic) : string :=
+  match o with Plus => "+" | Minus => "-" | Times => "*" | Quotient => "/" | Remainder => "%" end.
+
+Definition precedence (o : arithmetic) : nat := match o with Plus | Minus => 1 | _ => 2 end.
+
+Definition bracket_if (needed : bool) (text : string) : string :=
+  if needed then "(" ++ text ++ ")" else text.
+
+Definition subscripted (a : array) (row column : string) : string :=
+  array_name a ++ (if Z.eqb (rows a) 1 then "" else "[" ++ row ++ "]")
+               ++ (if Z.eqb (columns a) 1 then "" else "[" ++ column ++ "]").
+
+(** [context] is the precedence that an operator needs to stand here without brackets. C's
+    operators group to the left. *)
+Fixpoint print_operand (context : nat) (e : expression) : string :=
+  match e with
+  | Literal word => decimal word ++ "UL"
+  | Constant label _ | Local label => label
+  | Element a row column => subscripted a (print_operand 0 row) (print_operand 0 column)
+  | Binary o x y =>
+      bracket_if (Nat.ltb (precedence o) context)
+        (print_operand (precedence o) x ++ " " ++ arithmetic_symbol o ++ " "
+         ++ print_operand (S (precedence o)) y)
+  end.
+
+Definition print_expression : expression -> string := print_operand 0.
+
+Definition comparison_symbol (c : comparison) : string :=
+  match c with
+  | Equal => "==" | NotEqual => "!=" | Less => "<" | AtMost => "<=" | Greater => ">" | AtLeast => ">="
+  end.
+
+(** A condition is printed as pieces, between which a line may break. *)
+Definition prefix (text : string) (pieces : list string) : list string :=
+  (text ++ hd "" pieces) :: tl pieces.
+
+Definition suffix (pieces : list string) (text : string) : list string :=
+  removelast pieces ++ [last pieces "" ++ text]%string.
+
+Definition bracket_mixed (outer inner : condition) (pieces : list string) : list string :=
+  match outer, inner with
+  | Both _ _, Either _ _ | Either _ _, Both _ _ => prefix "(" (suffix pieces ")")
+  | _, _ => pieces
+  end.
+
+Fixpoint print_condition (test : condition) : list string :=
+  let connect symbol first second :=
+    List.app (suffix (bracket_mixed test first (print_condition first)) symbol)
+             (bracket_mixed test second (print_condition second)) in
+  match test with
+  | Compare c x y => [print_expression x ++ " " ++ comparison_symbol c ++ " " ++ print_expression y]
+  | Both first second => connect " &&" first second
+  | Either first second => connect " ||" first second
+  end.
+
+(** * Statements *)
+
+Definition line (indent : string) (pieces : list string) : list string :=
+  fill (indent ++ "    ") (indent ++ hd "" pieces) (tl pieces).
+
+Definition application (callee : string) (arguments : list string) (ending : string) :=
+  prefix (callee ++ "(")
+    (List.app (map (fun text => text ++ ",") (removelast arguments))
+              [last arguments "" ++ ")" ++ ending]).
+
+Definition trace_constant (label : string) : string := "MONITOR_TRACE_" ++ upper_case label.
+
+Definition declaration (label : string) : string := "const uint64_t " ++ label ++ " =".
+
+(** The stores and operations that are effects go through small functions, which [Monitor.Files]
+    prints and which can trace them. *)
+Definition print_store (a : array) (row column value : string) : list string :=
+  match store_name a with
+  | Some label =>
+      application label (if Z.eqb (columns a) 1 then [row; value] else [row; column; value]) ";"
+  | None => [subscripted a row column ++ " ="; value ++ ";"]
+  end.
+
+Definition operation_wrapper (o : operation) : string := "perform_" ++ fst (operation_signature o).
+
+Fixpoint print_statement (indent : string) (s : statement) : list string :=
+  let block := print_statement (indent ++ "    ") in
+  let print_call f arguments := application f (map print_expression arguments) ";" in
+  let close := [indent ++ "}"] in
+  match s with
+  | Skip => []
+  | Sequence first second => print_statement indent first ++ print_statement indent second
+  | Bind label value rest =>
+      line indent [declaration label; (print_expression value ++ ";")%string]
+      ++ print_statement indent rest
+  | Store a row column value =>
+      line indent
+        (print_store a (print_expression row) (print_expression column) (print_expression value))
+  | Perform o arguments => line indent (print_call (operation_wrapper o) arguments)
+  | Branch test yes no =>
+      line indent (prefix "if (" (suffix (print_condition test) ") {")) ++ block yes ++
+      match no with Skip => close | _ => (indent ++ "} else {")%string :: block no ++ close end
+  | Loop counter bound body =>
+      line indent ["for (uint64_t " ++ counter ++ " = 0;";
+                   counter ++ " < " ++ print_expression bound ++ ";"; counter ++ "++) {"]%string
+      ++ block body ++ close
+  | Return value => line indent ["return"; print_expression value ++ ";"]%string
+  | Invoke callee arguments => line indent (print_call (function_name callee) arguments)
+  | BindCall label callee arguments rest =>
+      line indent (declaration label :: print_call (function_name callee) arguments)
+      ++ print_statement indent rest
+  end%list.
+
+(** * Functions *)
+
+Fixpoint has_return (s : statement) : bool :=
+  match s with
+  | Return _ => true
+  | Sequence first second | Branch _ first second => has_return first || has_return second
+  | Bind _ _ rest | BindCall _ _ _ rest | Loop _ _ rest => has_return rest
+  | _ => false
+  end.
+
+Definition prototype (start : string) (formals : list string) (ending : string) : list string :=
+  line "" (application start (match formals with
+                              | [] => ["void"]
+                              | _ => map (append "uint64_t ") formals
+                              end) ending).
+
+Definition function_head (linkage : string) (f : function) (ending : string) : list string :=
+  let result := if has_return (function_body f) then "uint64_t " else "void " in
+  comment (function_comment f)
+  ++ prototype (linkage ++ result ++ function_name f) (function_formals f) ending.
+
+Definition print_function (linkage : string) (f : function) : list string :=
+  function_head linkage f "" ++ ["{"] ++ print_statement "    " (function_body f) ++ ["}"; ""].
+
+(** Every function that a statement reaches, callees first, with repeats. *)
+Fixpoint callees (s : statement) : list function :=
+  match s with
+  | Sequence first second | Branch _ first second => callees first ++ callees second
+  | Bind _ _ rest | Loop _ _ rest => callees rest
+  | Invoke (Procedure _ _ _ body as f) _ => callees body ++ [f]
+  | BindCall _ (Procedure _ _ _ body as f) _ rest => callees body ++ f :: callees rest
+  | _ => []
+  end.
+
+Fixpoint expression_constants (e : expression) : list (string * Z) :=
+  match e with
+  | Constant label word => [(label, word)]
+  | Element _ x y | Binary _ x y => expression_constants x ++ expression_constants y
+  | _ => []
+  end.
+
+Fixpoint operands (test : condition) : list expression :=
+  match test with
+  | Compare _ x y => [x; y]
+  | Both first second | Either first second => operands first ++ operands second
+  end.
+
+Fixpoint expressions (s : statement) : list expression :=
+  match s with
+  | Skip => []
+  | Sequence first second => expressions first ++ expressions second
+  | Bind _ value rest | Loop _ value rest => value :: expressions rest
+  | Store _ row column value => [row; column; value]
+  | Perform _ arguments | Invoke _ arguments => arguments
+  | Branch test yes no => operands test ++ expressions yes ++ expressions no
+  | Return value => [value]
+  | BindCall _ _ arguments rest => arguments ++ expressions rest
+  end.
+
+Definition function_constants (f : function) : list (string * Z) :=
+  flat_map expression_constants (expressions (function_body f)).
+
+(** Keeps the first of the items that share a name. *)
+Definition distinct {A} (name_of : A -> string) (items : list A) : list A :=
+  fold_left (fun kept item =>
+               if member (name_of item) (map name_of kept) then kept else (kept ++ [item])%list)
+            items [].
