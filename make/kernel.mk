@@ -11,7 +11,7 @@ KERNEL_COMMON_HEADERS := $(abspath $(KERNEL_DIRECTORY))/common-headers
 
 # What the emulated machine needs for its channel and its shared folders, in loading order.
 KERNEL_MODULE_NAMES := virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci \
-	virtio_console 9pnet 9pnet_virtio netfs fscache 9p
+	virtio_console 9pnet 9pnet_fd 9pnet_virtio netfs fscache 9p
 KERNEL_MODULES := $(KERNEL_MODULE_NAMES:%=$(KERNEL_DIRECTORY)/modules/%.ko)
 
 $(KERNEL_STAMP): scripts/fetch-kernel make/kernel.mk

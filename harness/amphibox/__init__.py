@@ -1,0 +1,1 @@
+"""Amphibox's command line, and the emulated machines that it runs on."""

@@ -1,0 +1,66 @@
+"""The entry point. Modules that only one action needs are imported by it, for a quick start."""
+
+import os
+import sys
+from contextlib import suppress
+
+from amphibox import host, programs, shares
+from amphibox.errors import STATUS_FAILURE, AmphiboxError, Interrupted, describe, raise_on_signals
+from amphibox.options import Options, parse
+from amphibox.session import STDERR
+from amphibox.state import StateFolder
+
+
+def _tell(message: str) -> None:
+    with suppress(OSError):
+        os.write(STDERR, f"amphibox: {message}\n".encode(errors="backslashreplace"))
+
+
+def _up(options: Options) -> int:
+    from amphibox import supervisor
+
+    if host.is_chosen(options.machine):
+        raise AmphiboxError("this machine needs no `up`; --machine amd starts an emulated one")
+    supervisor.start(programs.configure(options, shares.view_of(options.grants)))
+    return 0
+
+
+def _down(_options: Options) -> int:
+    if not StateFolder().stop():
+        _tell("no machine was running")
+    return 0
+
+
+def _doctor(_options: Options) -> int:
+    from amphibox import doctor
+
+    return doctor.examine()
+
+
+ACTIONS = {
+    "run": programs.run_in_sandbox,
+    "os": programs.run_in_os,
+    "up": _up,
+    "down": _down,
+    "doctor": _doctor,
+}
+
+
+def _fill_standard_descriptors() -> None:
+    """A socket that took the place of a closed stream would be sent that stream's data."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= STDERR:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+
+
+def main() -> int:
+    try:
+        raise_on_signals()
+        _fill_standard_descriptors()
+        options = parse(sys.argv[1:])
+        return ACTIONS[options.action](options)
+    except Interrupted as interruption:
+        return interruption.status
+    except (AmphiboxError, OSError) as error:
+        _tell(describe(error))
+        return error.status if isinstance(error, AmphiboxError) else STATUS_FAILURE

@@ -1,0 +1,81 @@
+"""A command for the guest's agent, and the frames that start it."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import BinaryIO, NamedTuple
+
+from amphibox.errors import AmphiboxError
+from amphibox.protocol import PAYLOAD_LIMIT, START, Frame, Kind
+from amphibox.shares import Waypoint
+
+GUEST_FOLDER = "/amphibox"
+GUEST_ENVIRONMENT = (f"PATH={GUEST_FOLDER}/bin:/usr/bin:/bin", "HOME=/tmp", "LANG=C.UTF-8")
+PROGRAM_SIZE_LIMIT = 256 << 20
+DEFAULT_UMASK = 0o022
+
+
+class Identity(NamedTuple):
+    user: int
+    group: int
+    groups: Sequence[int] = ()
+
+
+ROOT = Identity(0, 0)
+NOBODY = Identity(65534, 65534)
+
+
+def caller() -> Identity:
+    return Identity(os.geteuid(), os.getegid(), os.getgroups())
+
+
+class BroughtFile(NamedTuple):
+    """A program that is copied into the machine for as long as its command lasts."""
+
+    content: BinaryIO
+    guest_path: str
+
+    @classmethod
+    def open(cls, path: str) -> "BroughtFile":
+        if os.stat(path).st_size > PROGRAM_SIZE_LIMIT:
+            raise AmphiboxError(
+                f"a program over {PROGRAM_SIZE_LIMIT >> 20} MiB cannot be brought into an "
+                "emulated machine"
+            )
+        folder = f"{GUEST_FOLDER}/brought/{os.urandom(8).hex()}"
+        return cls(open(path, "rb"), f"{folder}/{os.path.basename(path)}")
+
+
+class Command(NamedTuple):
+    arguments: Sequence[str]
+    variables: Sequence[str] = GUEST_ENVIRONMENT
+    folder: str = "/"
+    identity: Identity = ROOT
+    umask: int = DEFAULT_UMASK
+    waypoints: Sequence[Waypoint] = ()
+    brought: BroughtFile | None = None
+
+    def frames(self, *, merge_outputs: bool) -> Iterator[Frame]:
+        """Everything from OPEN to START."""
+        yield Frame(Kind.OPEN)
+        for argument in self.arguments:
+            yield Frame(Kind.ARGUMENT, payload=_texts(argument))
+        for variable in self.variables:
+            yield Frame(Kind.VARIABLE, payload=_texts(variable))
+        for path, target in self.waypoints:
+            if target is None:
+                yield Frame(Kind.FOLDER, payload=_texts(path))
+            else:
+                yield Frame(Kind.LINK, payload=_texts(path, target))
+        if self.brought is not None:
+            yield Frame(Kind.BRING, payload=_texts(self.brought.guest_path))
+            with self.brought.content as content:
+                while chunk := content.read(PAYLOAD_LIMIT):
+                    yield Frame(Kind.CONTENT, payload=chunk)
+        for group in self.identity.groups:
+            yield Frame(Kind.GROUP, group)
+        start = START.pack(self.identity.user, self.identity.group, self.umask, merge_outputs)
+        yield Frame(Kind.START, payload=start + _texts(self.folder))
+
+
+def _texts(*texts: str) -> bytes:
+    return b"".join(os.fsencode(text) + b"\0" for text in texts)

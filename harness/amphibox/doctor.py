@@ -1,0 +1,94 @@
+"""`amphibox doctor`: what this machine has and lacks."""
+
+import os
+import subprocess
+from collections.abc import Callable
+
+from amphibox import host, qemu, settings
+from amphibox.errors import STATUS_FAILURE, AmphiboxError, MachineError, describe, quoted
+from amphibox.state import StateFolder
+
+PROBE_SECONDS = 30
+DEVICES = ("virtio-9p-pci", "virtio-serial-pci")
+
+
+def _check_build() -> str:
+    for name in settings.PRODUCTS:
+        settings.product(name)
+    return quoted(settings.build_folder())
+
+
+def _check_host() -> str:
+    if not host.is_available():
+        return "not under Amphibox, so programs run in an emulator, which this machine can see into"
+    if not os.access(host.DEVICE, os.R_OK | os.W_OK):
+        raise AmphiboxError(f"this user may not open {host.DEVICE}")
+    return "booted under Amphibox"
+
+
+def _ask_emulator(*arguments: str) -> str:
+    try:
+        return subprocess.run(
+            [qemu.locate(), *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=PROBE_SECONDS,
+            check=True,
+        ).stdout
+    except subprocess.SubprocessError:
+        raise AmphiboxError(f"{qemu.PROGRAM} does not work; try: {qemu.INSTALL_ADVICE}") from None
+
+
+def _check_emulator() -> str:
+    if host.is_available():
+        return "needed only for --machine amd"
+    devices = _ask_emulator("-device", "help")
+    for device in DEVICES:
+        if f'"{device}"' not in devices:
+            raise AmphiboxError(f"this QEMU lacks {device}; Debian's has it: {qemu.INSTALL_ADVICE}")
+    return _ask_emulator("-version").partition("\n")[0]
+
+
+def _check_home() -> str:
+    home = existing = settings.home_folder()
+    while not os.path.exists(existing):
+        existing = os.path.dirname(existing)
+    if not os.path.isdir(existing) or not os.access(existing, os.W_OK | os.X_OK):
+        raise AmphiboxError(f"cannot write to {quoted(home)}; set AMPHIBOX_HOME to another folder")
+    return quoted(home)
+
+
+def _check_machine() -> str:
+    state = StateFolder()
+    if not state.has_socket():
+        return "none is running; `amphibox up` keeps one"
+    with state.attach() as machine:
+        configuration = machine.configuration
+    if configuration.build != settings.build_identity():
+        raise MachineError("it was started from another build; `amphibox down` stops it")
+    grants = "".join(
+        f" {'--rw' if share.writable else '--ro'} {quoted(share.path)}"
+        for share in configuration.shares
+    )
+    return f"running with --machine {configuration.kind}{grants}"
+
+
+CHECKS: dict[str, Callable[[], str]] = {
+    "build": _check_build,
+    "host": _check_host,
+    "emulator": _check_emulator,
+    "state": _check_home,
+    "machine": _check_machine,
+}
+
+
+def examine() -> int:
+    status = 0
+    for subject, check in CHECKS.items():
+        try:
+            print(f"ok       {subject}: {check()}")
+        except (AmphiboxError, OSError) as error:
+            print(f"PROBLEM  {subject}: {describe(error)}")
+            status = STATUS_FAILURE
+    return status

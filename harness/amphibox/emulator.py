@@ -1,0 +1,123 @@
+"""Boots an emulated machine that cannot outlive this process."""
+
+import ctypes
+import functools
+import os
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from amphibox import qemu, settings
+from amphibox.command import GUEST_FOLDER, Command
+from amphibox.errors import AmphiboxError, MachineError
+from amphibox.fileserver import FileServer
+from amphibox.machine import Configuration, Machine, console_tail, showing_console
+from amphibox.protocol import AMOUNT, WINDOW_SIZE, Channel, Frame, Kind
+from amphibox.session import STDOUT
+from amphibox.shares import SHARE_LIMIT, Waypoint, resolve, waypoints_to_create
+from amphibox.threads import spawn
+
+# A kind of machine is a command line that joins the guest's two ports to the given sockets and
+# writes its console to standard output.
+COMMAND_LINES = {"amd": qemu.command_line}
+
+PR_SET_PDEATHSIG = 1
+HYPERVISOR_STOPPED = b"amphibox: machine stopped:"
+WATCH_SECONDS = 0.5
+
+
+@contextmanager
+def boot(configuration: Configuration, console: int, held: Sequence[int] = ()) -> Iterator[Machine]:
+    """The console goes to the file `console`. The emulator keeps the descriptors `held` open."""
+    if len(configuration.shares) > SHARE_LIMIT:
+        raise AmphiboxError(
+            f"an emulated machine takes at most {SHARE_LIMIT} separate grants, not "
+            f"{len(configuration.shares)}; grant a folder that holds them"
+        )
+    with ExitStack() as stack:
+        stack.enter_context(showing_console(console))
+        agent, agent_port = socket.socketpair()
+        files, files_port = socket.socketpair()
+        with agent_port, files_port:
+            ports = (agent_port.fileno(), files_port.fileno())
+            arguments = COMMAND_LINES[configuration.kind](configuration, *ports)
+            process = _start(arguments, console, (*ports, *held))
+        # The guest caches no writes and has no disk, so there is nothing to shut down.
+        stack.callback(process.wait)
+        stack.callback(process.kill)
+
+        spawn(FileServer(configuration.shares).serve, files)
+        spawn(_watch_console, console, process)
+        machine = Machine(configuration, Channel(agent))
+        try:
+            _await_agent(machine.channel)
+            _mount_shares(machine)
+        except MachineError as error:
+            raise MachineError(f"boot failed: {error}") from None
+        yield machine
+
+
+def signal_on_death(parent: int, number: int) -> None:
+    """Has Linux send this process a signal when its parent ends, even by SIGKILL. 0 cancels."""
+    if ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(number)) != 0:
+        raise AmphiboxError("cannot tie the emulator's life to this command's")
+    if os.getppid() != parent:
+        os.kill(os.getpid(), number)
+
+
+def _start(arguments: list[str], console: int, passed: Sequence[int]) -> subprocess.Popen[bytes]:
+    die_with_parent = functools.partial(signal_on_death, os.getpid(), signal.SIGKILL)
+    # In a session of its own, the terminal's signals reach the program and not its machine.
+    return subprocess.Popen(
+        arguments,
+        cwd=settings.build_folder(),
+        stdin=subprocess.DEVNULL,
+        stdout=console,
+        stderr=console,
+        pass_fds=passed,
+        start_new_session=True,
+        preexec_fn=die_with_parent,  # noqa: PLW1509 - no thread has been started yet
+    )
+
+
+def _watch_console(console: int, process: subprocess.Popen[bytes]) -> None:
+    """After a fatal error the hypervisor halts, as a reset would expose the sandboxes' memory."""
+    while HYPERVISOR_STOPPED not in console_tail(console):
+        time.sleep(WATCH_SECONDS)
+    time.sleep(WATCH_SECONDS)  # for the cause, which follows
+    process.kill()
+
+
+def _await_agent(channel: Channel) -> None:
+    frame = channel.receive_within(settings.boot_timeout(), "the emulated machine was not ready")
+    if frame.kind != Kind.READY:
+        raise MachineError(f"the emulated machine began with a {frame.kind.name} frame")
+
+
+def _mount_shares(machine: Machine) -> None:
+    shares = machine.configuration.shares
+    if not shares:
+        return
+    arguments = [f"{GUEST_FOLDER}/mount-shares"]
+    mount_points: list[Waypoint] = []
+    for share in shares:
+        arguments += ["folder" if share.is_folder else "file", "rw" if share.writable else "ro"]
+        arguments.append(share.path)
+        mount_points += resolve(share.path)[1]
+    command = Command(arguments, waypoints=waypoints_to_create(mount_points, []))
+    for frame in command.frames(merge_outputs=True):
+        machine.channel.send(frame)
+    machine.channel.send(Frame(Kind.CREDIT, STDOUT, AMOUNT.pack(WINDOW_SIZE)))
+
+    output = b""
+    while True:
+        frame = machine.channel.receive_within(settings.boot_timeout(), "no grant was mounted")
+        if frame.kind in (Kind.DATA, Kind.FAILED):
+            output += frame.payload
+        if frame.kind == Kind.EXIT and frame.value == 0:
+            return
+        if frame.kind in (Kind.EXIT, Kind.FAILED):
+            raise MachineError(f"cannot mount a grant: {output.decode(errors='replace').strip()}")

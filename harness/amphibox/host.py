@@ -1,0 +1,47 @@
+"""The `host` machine: this one, when it booted under the hypervisor."""
+
+import os
+import signal
+from collections.abc import Sequence
+from typing import NoReturn
+
+from amphibox.command import NOBODY
+from amphibox.errors import STATUS_CANNOT_RUN, STATUS_NOT_FOUND, AmphiboxError, quoted
+
+DEVICE = "/dev/amphibox"
+ENVIRONMENT = ("PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin", "HOME=/tmp", "LANG=C.UTF-8")
+
+
+def is_available() -> bool:
+    """The driver loads only under the hypervisor."""
+    return os.path.exists(DEVICE)
+
+
+def is_chosen(machine: str) -> bool:
+    if machine == "host" and not is_available():
+        raise AmphiboxError(
+            f"--machine host: there is no {DEVICE}, so this machine did not boot under Amphibox "
+            "or its driver is not loaded"
+        )
+    return machine != "amd" and is_available()
+
+
+def assume_identity(*, ordinary_user: bool) -> None:
+    is_root = os.geteuid() == 0
+    if not ordinary_user and not is_root:
+        raise AmphiboxError("only root can run a command as this machine's root; add --user")
+    if ordinary_user and is_root:
+        os.setgroups([])
+        os.setgid(NOBODY.group)
+        os.setuid(NOBODY.user)
+
+
+def execute(arguments: Sequence[str], variables: Sequence[str] = ()) -> NoReturn:
+    # Python ignores these two, which the program would inherit.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execvpe(arguments[0], list(arguments), dict(text.split("=", 1) for text in variables))
+    except OSError as error:
+        status = STATUS_NOT_FOUND if isinstance(error, FileNotFoundError) else STATUS_CANNOT_RUN
+        raise AmphiboxError(f"{quoted(arguments[0])}: {error.strerror}", status) from None

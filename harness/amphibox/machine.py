@@ -1,0 +1,63 @@
+"""An emulated machine as a command sees it, whoever started it."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from amphibox.errors import MachineError
+from amphibox.protocol import Channel
+from amphibox.shares import Share
+
+MEBIBYTE = 1 << 20
+DEFAULT_MEMORY = 512 * MEBIBYTE
+# For the hypervisor, Linux, its files in memory and the programs that are brought along.
+SYSTEM_MEMORY = 512 * MEBIBYTE
+
+CONSOLE_TAIL_BYTES = 16384
+CONSOLE_TAIL_LINES = 25
+
+
+class Configuration(NamedTuple):
+    kind: str
+    memory: int  # for sandboxes
+    shares: list[Share]
+    build: list[int]
+
+    @property
+    def total_mebibytes(self) -> int:
+        return -(-(SYSTEM_MEMORY + self.memory) // MEBIBYTE)
+
+    def encode(self) -> bytes:
+        return json.dumps(self).encode()
+
+    @classmethod
+    def decode(cls, text: bytes) -> "Configuration":
+        kind, memory, shares, build = json.loads(text)
+        return cls(kind, memory, [Share(*fields) for fields in shares], build)
+
+
+class Machine(NamedTuple):
+    configuration: Configuration
+    channel: Channel
+
+
+def console_tail(console: int) -> bytes:
+    start = max(0, os.fstat(console).st_size - CONSOLE_TAIL_BYTES)
+    return os.pread(console, CONSOLE_TAIL_BYTES, start)
+
+
+@contextmanager
+def showing_console(console: int) -> Iterator[None]:
+    """Adds the end of the console's log, an open file, to a machine's failure."""
+    try:
+        yield
+    except MachineError as error:
+        text = console_tail(console).decode(errors="replace")
+        # The guest must not be able to send the user's terminal control sequences.
+        lines = ["".join(filter(str.isprintable, line)) for line in text.split("\n")]
+        tail = "".join([f"\n  | {line}" for line in lines if line][-CONSOLE_TAIL_LINES:])
+        if not tail:
+            raise
+        raise MachineError(f"{error}; its console ends with:{tail}") from None

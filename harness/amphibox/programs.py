@@ -1,0 +1,148 @@
+"""`amphibox run` and `amphibox os`: from options to a command on some machine."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from amphibox import host, settings, shares
+from amphibox.command import (
+    GUEST_ENVIRONMENT,
+    GUEST_FOLDER,
+    NOBODY,
+    ROOT,
+    BroughtFile,
+    Command,
+    Identity,
+    caller,
+)
+from amphibox.errors import STATUS_FAILURE, STATUS_NOT_FOUND, AmphiboxError, quoted
+from amphibox.machine import DEFAULT_MEMORY, MEBIBYTE, Configuration, Machine
+from amphibox.options import Options
+from amphibox.session import Session
+from amphibox.state import StateFolder
+
+# The launcher keeps a sandbox's time limit. This much later, its machine is taken to hang.
+LAUNCHER_GRACE_SECONDS = 15
+
+
+def run_in_sandbox(options: Options) -> int:
+    name = options.command[0]
+    program = name if "/" in name else _search_path(name)
+    if program is None:
+        raise AmphiboxError(f"{quoted(name)}: not found in PATH", STATUS_NOT_FOUND)
+    launcher = settings.product(settings.LAUNCHER)
+    local = _launcher_arguments(options, settings.product(settings.RUNTIME), program)
+    if host.is_chosen(options.machine):
+        host.execute([launcher, *local])
+
+    view = shares.view_of(options.grants)
+    # The launcher itself judges the program, here, so that a bad one costs no boot.
+    _, wait_status = os.waitpid(os.posix_spawn(launcher, [launcher, "--check", *local], {}), 0)
+    if (status := os.waitstatus_to_exitcode(wait_status)) != 0:
+        return status if status > 0 else STATUS_FAILURE
+
+    with _machine(options, view) as machine:
+        path = os.path.realpath(program)
+        brought = None
+        if shares.innermost(machine.configuration.shares, path) is None:
+            brought = BroughtFile.open(program)
+            path = brought.guest_path
+        arguments = _launcher_arguments(options, f"{GUEST_FOLDER}/{settings.RUNTIME}", path)
+        command = Command([f"{GUEST_FOLDER}/bin/{settings.LAUNCHER}", *arguments], brought=brought)
+        timeout = options.timeout and options.timeout + LAUNCHER_GRACE_SECONDS
+        return _execute(machine, view, command, caller(), timeout)
+
+
+def run_in_os(options: Options) -> int:
+    if host.is_chosen(options.machine):
+        if options.grants or options.memory:
+            raise AmphiboxError("--ro, --rw and --memory mean nothing to `os` on --machine host")
+        host.assume_identity(ordinary_user=options.user)
+        limit = ["timeout", "--kill-after=1", str(options.timeout)] if options.timeout else []
+        host.execute([*limit, *options.command], [*host.ENVIRONMENT, *options.variables])
+
+    view = shares.view_of(options.grants)
+    identity = ROOT
+    if options.user:
+        identity = NOBODY if os.geteuid() == 0 else caller()
+    name = options.command[0]
+    program = name if "/" in name else _search_path(name)
+    variables = {text.split("=")[0]: text for text in (*GUEST_ENVIRONMENT, *options.variables)}
+    # The agent falls back on the copy if the machine has no program of this name.
+    brought = BroughtFile.open(program) if program and _is_executable(program) else None
+    command = Command(options.command, list(variables.values()), brought=brought)
+    with _machine(options, view) as machine:
+        return _execute(machine, view, command, identity, options.timeout)
+
+
+def configure(options: Options, view: shares.View) -> Configuration:
+    memory = max(options.memory or 0, DEFAULT_MEMORY)
+    return Configuration("amd", memory, view.shares, settings.build_identity())
+
+
+def _is_executable(path: str) -> bool:
+    return os.path.isfile(path) and os.access(path, os.R_OK | os.X_OK)
+
+
+def _search_path(name: str) -> str | None:
+    candidates = (os.path.join(folder or ".", name) for folder in os.get_exec_path())
+    return next(filter(_is_executable, candidates), None)
+
+
+def _launcher_arguments(options: Options, runtime: str, program_file: str) -> list[str]:
+    arguments = ["--runtime", runtime, "--program-file", program_file]
+    for grant in options.grants:
+        arguments += [grant.option, grant.path]
+    for variable in options.variables:
+        arguments += ["--env", variable]
+    if options.memory is not None:
+        arguments += ["--memory", str(options.memory)]
+    if options.timeout is not None:
+        arguments += ["--timeout", f"{options.timeout:f}"]
+    return [*arguments, "--", *options.command]
+
+
+@contextmanager
+def _machine(options: Options, view: shares.View) -> Iterator[Machine]:
+    """The machine that `up` keeps, or else one for this command alone."""
+    wanted = configure(options, view)
+    state = StateFolder()
+    if state.has_socket():
+        with state.attach() as machine:
+            if (lack := _explain_lack(machine.configuration, wanted)) is not None:
+                raise AmphiboxError(
+                    f"the running machine {lack}; run `amphibox down`, then either this command "
+                    "again or `amphibox up` with its options"
+                )
+            yield machine
+    else:
+        from amphibox import emulator  # slow to import, and only a boot needs it
+
+        with emulator.boot(wanted, os.memfd_create("console")) as machine:
+            yield machine
+
+
+def _explain_lack(present: Configuration, wanted: Configuration) -> str | None:
+    if present.build != wanted.build:
+        return "was started from another build"
+    if present.memory < wanted.memory:
+        return f"has only {present.memory // MEBIBYTE}M for sandboxes"
+    lacks = (shares.explain_lack(present.shares, share) for share in wanted.shares)
+    return next(filter(None, lacks), None)
+
+
+def _execute(
+    machine: Machine, view: shares.View, command: Command, identity: Identity, timeout: float | None
+) -> int:
+    """Runs `command` in the caller's folder and with the caller's umask."""
+    folder = os.getcwd()
+    waypoints = [*shares.resolve(folder)[1], *view.waypoints]
+    umask = os.umask(0)
+    os.umask(umask)
+    command = command._replace(
+        folder=folder,
+        identity=identity,
+        umask=umask,
+        waypoints=shares.waypoints_to_create(waypoints, machine.configuration.shares),
+    )
+    return Session(machine.channel, command).run(timeout)

@@ -1,0 +1,59 @@
+"""What the environment decides: where the build and the state are, and how long to wait."""
+
+import os
+
+from amphibox.errors import AmphiboxError, quoted
+
+DEFAULT_BOOT_TIMEOUT = 120.0
+LONGEST_TIMEOUT = 1e9
+
+IMAGE = "amphibox.elf"
+KERNEL = "vmlinux"
+INITRAMFS = "initramfs.cpio"
+LAUNCHER = "amphibox-launcher"
+RUNTIME = "runtime.bin"
+PRODUCTS = (IMAGE, KERNEL, INITRAMFS, LAUNCHER, RUNTIME)
+
+
+def build_folder() -> str:
+    """By default the folder whose lib/ holds this package."""
+    package = os.path.dirname(__file__)
+    return os.path.realpath(os.environ.get("AMPHIBOX_BUILD") or os.path.join(package, "..", ".."))
+
+
+def product(name: str) -> str:
+    path = os.path.join(build_folder(), name)
+    if not os.path.isfile(path):
+        raise AmphiboxError(f"{quoted(path)} is missing; `make` builds it")
+    return path
+
+
+def build_identity() -> list[int]:
+    """Changes when anything that a machine boots is rebuilt."""
+    return [os.stat(product(name)).st_mtime_ns for name in (IMAGE, KERNEL, INITRAMFS)]
+
+
+def home_folder() -> str:
+    state = os.environ.get("XDG_STATE_HOME", "")
+    if not os.path.isabs(state):
+        state = os.path.expanduser("~/.local/state")
+    return os.path.abspath(os.environ.get("AMPHIBOX_HOME") or os.path.join(state, "amphibox"))
+
+
+def parse_seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = 0
+    if not 0 < seconds <= LONGEST_TIMEOUT:
+        raise ValueError(f"{quoted(text)} is not a number of seconds above 0 and up to 1e9")
+    return seconds
+
+
+def boot_timeout() -> float:
+    """How long a machine may take to boot, or to answer."""
+    text = os.environ.get("AMPHIBOX_BOOT_TIMEOUT")
+    try:
+        return parse_seconds(text) if text else DEFAULT_BOOT_TIMEOUT
+    except ValueError as error:
+        raise AmphiboxError(f"AMPHIBOX_BOOT_TIMEOUT: {error}") from None

@@ -1,0 +1,62 @@
+/*
+ * The frames that the harness and the agent exchange. harness/amphibox/protocol.py is the other
+ * side, and a test compares the two.
+ *
+ * A command is OPEN, any number of preparing frames, then START. It ends with EXIT or FAILED from
+ * the agent, or with DROP from the harness. Frames for a command that has ended are ignored.
+ *
+ * Nobody sends DATA without CREDIT for it, so a stalled stream holds up no other.
+ */
+#ifndef AGENT_PROTOCOL_H
+#define AGENT_PROTOCOL_H
+
+#include <stdint.h>
+
+enum frame_kind {
+    /* From the harness. Texts end with a zero byte. */
+    FRAME_OPEN = 1,     /* answered at once with CREDIT for standard input */
+    FRAME_ARGUMENT = 2, /* text */
+    FRAME_VARIABLE = 3, /* text: NAME=VALUE */
+    FRAME_FOLDER = 4,   /* text: a folder that must exist */
+    FRAME_LINK = 5,     /* two texts: a symbolic link that must exist, and its target */
+    FRAME_BRING = 6,    /* text: a file to create in a new folder, until the command ends */
+    FRAME_CONTENT = 7,  /* more bytes of that file */
+    FRAME_GROUP = 8,    /* value: a supplementary group */
+    FRAME_START = 9,    /* struct start, then text: the working folder */
+    FRAME_SIGNAL = 10,  /* value: a signal for the command's process group */
+    FRAME_DROP = 11,    /* kills that group */
+
+    /* From either side. value: the stream, 0 to 2. */
+    FRAME_DATA = 12,
+    FRAME_CREDIT = 13, /* uint32_t: so many more bytes may be sent */
+    FRAME_CLOSE = 14,  /* the sender's end of the stream is closed */
+
+    /* From the agent. */
+    FRAME_READY = 15,  /* once, for no command */
+    FRAME_EXIT = 16,   /* value: the status, as a shell reports it */
+    FRAME_FAILED = 17, /* why the command was not started */
+};
+
+enum {
+    PAYLOAD_LIMIT = 131072, /* Linux's limit for one argument */
+    WINDOW_SIZE = 262144,   /* the first credit of each stream */
+};
+
+struct frame {
+    uint32_t command;
+    uint32_t kind;
+    uint32_t value;
+    uint32_t length; /* of the payload, which follows */
+};
+
+struct start {
+    uint32_t user;
+    uint32_t group;
+    uint32_t umask;
+    uint32_t merge_outputs; /* both outputs go down stream 1, which keeps their order */
+};
+
+_Static_assert(sizeof(struct frame) == 16, "the harness packs four little-endian words");
+_Static_assert(sizeof(struct start) == 16, "the harness packs four little-endian words");
+
+#endif

@@ -1,0 +1,147 @@
+"""Drives the built `amphibox` command as a user would. Everything here has a time limit."""
+
+import os
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("AMPHIBOX_BUILD") or REPOSITORY / "build").resolve()
+BUSYBOX = "/bin/busybox"
+TIME_LIMIT = 120.0
+
+# What a sandbox gets.
+NATIVE_ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": "/tmp", "LANG": "C.UTF-8"}
+
+Argument = str | bytes | int | Path
+Result = subprocess.CompletedProcess[bytes]
+
+
+def _words(arguments: tuple[Argument, ...]) -> list[bytes]:
+    return [os.fsencode(str(word) if isinstance(word, int) else word) for word in arguments]
+
+
+def execute(*arguments: Argument, **options: Any) -> Result:
+    """`subprocess.run`, by default with an empty input, captured outputs and a time limit."""
+    if "stdin" not in options:
+        options.setdefault("input", b"")
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": TIME_LIMIT} | options
+    return subprocess.run(_words(arguments), check=False, **options)
+
+
+def native(*arguments: Argument, **options: Any) -> Result:
+    """Runs a program on the host, in a sandbox's environment."""
+    return execute(*arguments, **({"env": NATIVE_ENVIRONMENT} | options))
+
+
+def outcome(result: Result) -> tuple[int, bytes, bytes]:
+    return result.returncode, result.stdout, result.stderr
+
+
+def wait_until(condition: Callable[[], object], timeout: float = TIME_LIMIT) -> None:
+    deadline = time.monotonic() + timeout
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+
+
+@dataclass
+class Machine:
+    """One $AMPHIBOX_HOME. Until `up`, each command boots a machine of its own."""
+
+    folder: Path
+    build: Path = BUILD
+    variables: Mapping[str, str] = field(default_factory=dict)
+    process_options: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def home(self) -> Path:
+        return self.folder / "home"
+
+    @property
+    def ro(self) -> Path:
+        return self.folder / "ro"
+
+    @property
+    def rw(self) -> Path:
+        return self.folder / "rw"
+
+    def _options(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        paths = {"AMPHIBOX_HOME": str(self.home), "AMPHIBOX_BUILD": str(self.build)}
+        return {"env": {**os.environ, **paths, **self.variables}, **self.process_options, **options}
+
+    def amphibox(self, *arguments: Argument, **options: Any) -> Result:
+        return execute(self.build / "bin/amphibox", *arguments, **self._options(options))
+
+    def run(self, *arguments: Argument, **options: Any) -> Result:
+        return self.amphibox("run", *arguments, **options)
+
+    def os(self, *arguments: Argument, **options: Any) -> Result:
+        return self.amphibox("os", *arguments, **options)
+
+    def shell(self, script: str, *arguments: Argument, **options: Any) -> Result:
+        return self.os("--", "sh", "-c", script, "sh", *arguments, **options)
+
+    @contextmanager
+    def start(
+        self, *arguments: Argument, timeout: float = TIME_LIMIT, **options: Any
+    ) -> Iterator[subprocess.Popen[bytes]]:
+        """The command is killed on leaving, or at the time limit, which ends any blocked read."""
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        words = _words((self.build / "bin/amphibox", *arguments))
+        with subprocess.Popen(words, **self._options(pipes | options)) as process:
+            watchdog = threading.Timer(timeout, process.kill)
+            watchdog.start()
+            try:
+                yield process
+            finally:
+                watchdog.cancel()
+                process.kill()
+                if process.stdin is not None:
+                    with suppress(BrokenPipeError):
+                        process.stdin.close()
+
+    def up(self, *options: Argument) -> None:
+        """Boots with the folders `ro` and `rw` granted, and the build folder read-only."""
+        for folder in (self.ro, self.rw):
+            folder.mkdir(parents=True, exist_ok=True)
+        result = self.amphibox("up", "--ro", self.ro, "--rw", self.rw, "--ro", BUILD, *options)
+        assert result.returncode == 0, result.stderr.decode(errors="replace")
+
+    def down(self) -> None:
+        result = self.amphibox("down")
+        assert result.returncode == 0, result.stderr.decode(errors="replace")
+
+    def console(self) -> str:
+        return (self.home / "machine/console.log").read_text(errors="replace")
+
+
+def variant_build(folder: Path, image: Path | None, files: Mapping[str, Path]) -> Path:
+    """Makes `folder` a build with another hypervisor, or with files added to the guest's root."""
+    folder.mkdir()
+    for product in BUILD.iterdir():
+        (folder / product.name).symlink_to(product)
+    if image is not None:
+        (folder / "amphibox.elf").unlink()
+        (folder / "amphibox.elf").symlink_to(image.resolve())
+    if files:
+        root = folder / "added-files"
+        for guest_path, source in files.items():
+            link = root / guest_path.lstrip("/")
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(source.resolve())
+        # Linux unpacks archives that follow each other, and a later file replaces an earlier one.
+        names = b"\0".join(bytes(path.relative_to(root)) for path in sorted(root.rglob("*")))
+        flags = ("--create", "--null", "--dereference", "--format=newc", "--owner=0:0")
+        archive = execute("cpio", *flags, input=names + b"\0", cwd=root)
+        assert archive.returncode == 0, archive.stderr
+        (folder / "initramfs.cpio").unlink()
+        (folder / "initramfs.cpio").write_bytes(
+            (BUILD / "initramfs.cpio").read_bytes() + archive.stdout
+        )
+    return folder

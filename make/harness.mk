@@ -1,0 +1,30 @@
+# The `amphibox` command and the root file system of its emulated machines. The build folder holds
+# all that the command needs, and still works when it is copied elsewhere.
+
+PYTHON := /usr/bin/python3
+
+PACKAGE_SOURCES := $(wildcard harness/amphibox/*.py)
+AGENT_SOURCES := $(wildcard harness/guest/*.c)
+AGENT_FLAGS := -std=c11 -D_GNU_SOURCE -O2 -Wall -Wextra -Werror
+
+$(BUILD)/bin/amphibox: harness/start.py $(PACKAGE_SOURCES)
+	rm -rf $(BUILD)/lib/amphibox
+	install -D --mode=644 --target-directory=$(BUILD)/lib/amphibox $(PACKAGE_SOURCES)
+	$(PYTHON) -m compileall -q --invalidation-mode=checked-hash $(BUILD)/lib/amphibox
+	install -D $< $@
+
+$(BUILD)/guest/agent: $(AGENT_SOURCES) $(wildcard harness/guest/*.h)
+	@mkdir -p $(@D)
+	gcc $(AGENT_FLAGS) -static -s -o $@ $(AGENT_SOURCES)
+
+$(BUILD)/initramfs.cpio: scripts/make-initramfs harness/guest/init harness/guest/mount-shares \
+		$(BUILD)/guest/agent $(BUILD)/amphibox-launcher $(BUILD)/runtime.bin \
+		$(BUILD)/amphibox.ko $(KERNEL_STAMP) $(wildcard /bin/busybox)
+	scripts/make-initramfs $(BUILD) $(KERNEL_MODULES) > $@
+
+.PHONY: tidy-agent
+tidy-agent:
+	clang-tidy --quiet $(AGENT_SOURCES) -- $(AGENT_FLAGS)
+
+PRODUCTS += $(BUILD)/bin/amphibox $(BUILD)/initramfs.cpio
+TIDY_TARGETS += tidy-agent

@@ -1,0 +1,17 @@
+# What Debian 12 must have. The libraries are for the tools that come with the kernel's headers.
+
+BUILD_PACKAGES := make gcc libc6-dev linux-libc-dev binutils libbearssl-dev libelf1 libssl3 \
+	cpio xz-utils busybox-static python3 qemu-system-x86
+LINT_PACKAGES := $(BUILD_PACKAGES) clang-format clang-tidy python3-venv ca-certificates
+TEST_PACKAGES := $(LINT_PACKAGES) coq ocaml-nox ocaml-findlib libzarith-ocaml-dev
+
+.PHONY: build-packages lint-packages test-packages
+
+build-packages:
+	@scripts/install-packages $(BUILD_PACKAGES)
+
+lint-packages:
+	@scripts/install-packages $(LINT_PACKAGES)
+
+test-packages:
+	@scripts/install-packages $(TEST_PACKAGES)
