@@ -5,13 +5,6 @@ From Amphibox.Extracted Require Export Monitor.Dispatch.
 
 (** * The C code implements the specification *)
 
-(** The program ends without error, with this status, memory and list of effects. *)
-Definition ends_with (f : function) (words : list Z) (m : memory) status m' effects : Prop :=
-  apply f words m [] = Some {| returned := Some status; final_memory := m'; trace := effects |}.
-
-Definition is_store (e : effect) : Prop :=
-  match e with SetOwner _ _ | WriteEntry _ _ _ => True | _ => False end.
-
 (** From any memory map, and whatever the other arrays hold, the set-up either refuses or builds
     the first state and its page tables. That state meets the invariant. *)
 Definition boot_establishes_invariant : Prop :=
