@@ -15,8 +15,11 @@ Definition update {A} (map : Z -> A) (key : Z) (value : A) : Z -> A :=
 Definition update2 {A} (map : Z -> Z -> A) (row column : Z) (value : A) : Z -> Z -> A :=
   fun i j => if (i =? row) && (j =? column) then value else map i j.
 
+Fixpoint count_from (start : Z) (count : nat) : list Z :=
+  match count with O => [] | S count => start :: count_from (start + 1) count end.
+
 (** [0; 1; ...; bound - 1] *)
-Definition below (bound : Z) : list Z := map Z.of_nat (seq 0 (Z.to_nat bound)).
+Definition below (bound : Z) : list Z := count_from 0 (Z.to_nat bound).
 
 Definition is_none {A} (value : option A) : bool :=
   match value with None => true | Some _ => false end.

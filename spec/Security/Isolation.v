@@ -1,0 +1,38 @@
+(** Who may touch a frame, and what is in it when it changes hands. *)
+
+From Amphibox.Spec Require Export Machine.Steps.
+
+Definition may_use (o : owner) (who : actor) : Prop :=
+  match o with
+  | Hypervisor => False
+  | Sink | Device | Os => who = TheOs
+  | Private d => who = TheDomain d
+  | Lent d => who = TheOs \/ who = TheDomain d
+  end.
+
+Section Isolation.
+  Context {tables : Type} (sys : system tables).
+
+  (** Every read and write lands in a frame that its actor may use at that moment, however old the
+      translation. A walk, the only other way for a guest to touch RAM, writes nothing. *)
+  Definition isolates_memory : Prop :=
+    forall m a what m', reachable sys m -> step sys m (Move a what) = Some m' ->
+    match what with
+    | Read entry _ | Write entry _ =>
+        may_use (owners (hw m) (frame_of (host entry))) (actor_of (hw m) a)
+    | _ => ram (hw m') = ram (hw m)
+    end.
+
+  Definition next_effect (m : machine tables) : option effect :=
+    match lock m with Some k => hd_error (remaining k) | None => None end.
+
+  (** A frame is zero when it stops being private. When it becomes private, and so out of all
+      others' reach, it is zero or the very next effect measures it. *)
+  Definition scrubs_frames : Prop :=
+    forall m act m' frame d, reachable sys m -> step sys m act = Some m' ->
+    let before := owners (hw m) frame in
+    let after := owners (hw m') frame in
+    (before = Private d -> after <> Private d -> frame_is_zero (ram (hw m')) frame) /\
+    (before <> Private d -> after = Private d ->
+     frame_is_zero (ram (hw m')) frame \/ next_effect m' = Some (HashFrame d frame)).
+End Isolation.
