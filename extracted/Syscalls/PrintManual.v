@@ -1,0 +1,91 @@
+(** The system-call table as a page of the manual. *)
+
+From Amphibox.Extracted.Syscalls Require Import Words.
+#[local] Open Scope Z_scope.
+#[local] Open Scope string_scope.
+
+Definition code (text : string) := "`" ++ text ++ "`".
+Definition position (index : Z) := "argument " ++ decimal (index + 1).
+Definition cells (texts : list string) := "| " ++ String.concat " | " texts ++ " |".
+
+Definition right_text (needs : right) : string :=
+  match needs with
+  | Read => "read"
+  | Write => "write"
+  | Change => "change"
+  | ChangeIf flags bits => "change if " ++ position flags ++ " has any of " ++ hexadecimal bits
+  end.
+
+Definition argument_text (a : argument) : string :=
+  match a with
+  | Word => "word"
+  | Integer => "integer"
+  | Constant value => "always " ++ hexadecimal value
+  | Command value => "command " ++ hexadecimal value
+  | Flags allowed 0 => "flags in " ++ hexadecimal allowed
+  | Flags allowed forced => "flags in " ++ hexadecimal allowed ++ " plus " ++ hexadecimal forced
+  | Masked kept => "bits masked by " ++ hexadecimal kept
+  | Length most => "length up to " ++ decimal most
+  | Descriptor needs => "descriptor (" ++ right_text needs ++ ")"
+  | Base => "base"
+  | Path Removal needs => "path to remove (" ++ right_text needs ++ ")"
+  | Path _ needs => "path (" ++ right_text needs ++ ")"
+  | Text => "text"
+  | InBuffer _ => "bytes in"
+  | OutBuffer _ Bytes => "bytes out"
+  | OutBuffer _ LinkTarget => "link target out"
+  | OutBuffer _ DirectoryRecords => "directory records out"
+  | InStruct s => code (structure_name s) ++ " in"
+  | OutStruct s => code (structure_name s) ++ " out"
+  | InOutStruct s => code (structure_name s) ++ " in and out"
+  | PollRecords _ => "poll records in and out"
+  end.
+
+Definition result_text (r : result) : string :=
+  match r with
+  | Zero => "0"
+  | AtMost most => "0 to " ++ hexadecimal most
+  | AtMostArgument length => "0 to " ++ position length
+  | Creates => "opens a handle"
+  | Closes => "closes the handle"
+  end.
+
+Definition form_line (r : row) (f : form) : string :=
+  cells [ decimal (number r);
+          code (name r) ++ (if label f =? name r then "" else " (" ++ label f ++ ")");
+          commas (map argument_text (arguments f)); result_text (returns f) ].
+
+Definition form_table (wanted : treatment -> bool) : list string :=
+  cells ["Number"; "Call"; "Arguments"; "Valid results"] :: "|---|---|---|---|"
+  :: flat_map (fun r => if wanted (treated r) then map (form_line r) (forms_of r) else [])
+              rows_in_order.
+
+Definition manual : list string := List.concat
+  [ [ "# System calls"; "";
+      "`make generate` prints this page from `spec/Syscalls/Table.v`. A call that is not listed";
+      "gives `ENOSYS`. [runtime.md](runtime.md) has the limits of those that are."; "";
+      "## Forwarded"; "";
+      "These reach Linux, unless their path or descriptor lives inside the sandbox. Each may also";
+      "fail with an error number from 1 to " ++ decimal last_error
+        ++ ". Any other reply stops the sandbox."; "";
+      "| Right | Held by |"; "|---|---|";
+      "| read | any grant, and the standard streams |";
+      "| write | `--rw` grants and the standard streams |";
+      "| change | `--rw` grants |"; "";
+      "A base is the directory that the launcher opens for the path after it."; "" ];
+    form_table (fun t => match t with Service _ => false | _ => true end);
+    [ ""; "## Inside"; "";
+      "The runtime answers these. Some use a forwarded call: `open` is `openat`, `writev` is";
+      "`write`, and `time` reads Linux's clock."; ""; "| Number | Call |"; "|---|---|" ];
+    flat_map (fun r => match treated r with
+                       | Inside => [cells [decimal (number r); code (name r)]]
+                       | _ => []
+                       end) rows_in_order;
+    [ ""; "## Refused"; ""; "| Number | Call | Error number |"; "|---|---|---|" ];
+    flat_map (fun r => match treated r with
+                       | Refused e => [cells [decimal (number r); code (name r); decimal e]]
+                       | _ => []
+                       end) rows_in_order;
+    [ ""; "## Services of the launcher"; "";
+      "The runtime makes these requests for itself. A program cannot."; "" ];
+    form_table (fun t => match t with Service _ => true | _ => false end) ].

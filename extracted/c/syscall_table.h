@@ -1,0 +1,201 @@
+/* Generated from spec/Syscalls/Table.v by `make generate`. Do not edit. */
+#ifndef AMPHIBOX_SYSCALL_TABLE_H
+#define AMPHIBOX_SYSCALL_TABLE_H
+
+#include <stdint.h>
+
+#define TRANSFER_LIMIT 262144
+#define TEXT_LIMIT 4096
+#define PAYLOAD_LIMIT 270336
+#define STRUCTURE_LIMIT 256
+#define DESCRIPTOR_LIMIT 1024
+#define LAST_ERROR 133
+#define FIRST_SERVICE 512
+
+enum form_name {
+    FORM_READ,
+    FORM_WRITE,
+    FORM_CLOSE,
+    FORM_FSTAT,
+    FORM_POLL,
+    FORM_LSEEK,
+    FORM_GET_TERMINAL,
+    FORM_SET_TERMINAL,
+    FORM_DRAIN_TERMINAL,
+    FORM_FLUSH_TERMINAL,
+    FORM_WINDOW_SIZE,
+    FORM_BYTES_WAITING,
+    FORM_PREAD64,
+    FORM_PWRITE64,
+    FORM_GETITIMER,
+    FORM_SETITIMER,
+    FORM_GET_FLAGS,
+    FORM_SET_FLAGS,
+    FORM_GET_LOCK,
+    FORM_SET_LOCK,
+    FORM_AWAIT_LOCK,
+    FORM_FLOCK,
+    FORM_FSYNC,
+    FORM_FDATASYNC,
+    FORM_FTRUNCATE,
+    FORM_FCHMOD,
+    FORM_FCHOWN,
+    FORM_UMASK,
+    FORM_GETUID,
+    FORM_GETGID,
+    FORM_FSTATFS,
+    FORM_GETDENTS64,
+    FORM_FADVISE64,
+    FORM_CLOCK_GETTIME,
+    FORM_CLOCK_NANOSLEEP,
+    FORM_OPENAT,
+    FORM_MKDIRAT,
+    FORM_MKNODAT,
+    FORM_FCHOWNAT,
+    FORM_NEWFSTATAT,
+    FORM_UNLINKAT,
+    FORM_LINKAT,
+    FORM_SYMLINKAT,
+    FORM_READLINKAT,
+    FORM_FCHMODAT,
+    FORM_UTIMENSAT,
+    FORM_FUTIMENS,
+    FORM_FALLOCATE,
+    FORM_RENAMEAT2,
+    FORM_FACCESSAT2,
+    FORM_REPORT_DENIAL,
+    FORM_WATCH_SIGNALS,
+    FORM_COLLECT_SIGNALS,
+    FORM_COUNT
+};
+
+/* The runtime defines a handler for each row that is inside or routed. */
+int64_t call_read(const uint64_t *argument);
+int64_t call_write(const uint64_t *argument);
+int64_t call_open(const uint64_t *argument);
+int64_t call_close(const uint64_t *argument);
+int64_t call_stat(const uint64_t *argument);
+int64_t call_fstat(const uint64_t *argument);
+int64_t call_lstat(const uint64_t *argument);
+int64_t call_poll(const uint64_t *argument);
+int64_t call_lseek(const uint64_t *argument);
+int64_t call_mmap(const uint64_t *argument);
+int64_t call_mprotect(const uint64_t *argument);
+int64_t call_munmap(const uint64_t *argument);
+int64_t call_brk(const uint64_t *argument);
+int64_t call_rt_sigaction(const uint64_t *argument);
+int64_t call_rt_sigprocmask(const uint64_t *argument);
+int64_t call_rt_sigreturn(const uint64_t *argument);
+int64_t call_ioctl(const uint64_t *argument);
+int64_t call_pread64(const uint64_t *argument);
+int64_t call_pwrite64(const uint64_t *argument);
+int64_t call_readv(const uint64_t *argument);
+int64_t call_writev(const uint64_t *argument);
+int64_t call_access(const uint64_t *argument);
+int64_t call_pipe(const uint64_t *argument);
+int64_t call_select(const uint64_t *argument);
+int64_t call_sched_yield(const uint64_t *argument);
+int64_t call_mremap(const uint64_t *argument);
+int64_t call_msync(const uint64_t *argument);
+int64_t call_madvise(const uint64_t *argument);
+int64_t call_dup(const uint64_t *argument);
+int64_t call_dup2(const uint64_t *argument);
+int64_t call_pause(const uint64_t *argument);
+int64_t call_nanosleep(const uint64_t *argument);
+int64_t call_alarm(const uint64_t *argument);
+int64_t call_setitimer(const uint64_t *argument);
+int64_t call_getpid(const uint64_t *argument);
+int64_t call_exit(const uint64_t *argument);
+int64_t call_wait4(const uint64_t *argument);
+int64_t call_kill(const uint64_t *argument);
+int64_t call_uname(const uint64_t *argument);
+int64_t call_fcntl(const uint64_t *argument);
+int64_t call_truncate(const uint64_t *argument);
+int64_t call_ftruncate(const uint64_t *argument);
+int64_t call_getcwd(const uint64_t *argument);
+int64_t call_chdir(const uint64_t *argument);
+int64_t call_fchdir(const uint64_t *argument);
+int64_t call_rename(const uint64_t *argument);
+int64_t call_mkdir(const uint64_t *argument);
+int64_t call_rmdir(const uint64_t *argument);
+int64_t call_creat(const uint64_t *argument);
+int64_t call_link(const uint64_t *argument);
+int64_t call_unlink(const uint64_t *argument);
+int64_t call_symlink(const uint64_t *argument);
+int64_t call_readlink(const uint64_t *argument);
+int64_t call_chmod(const uint64_t *argument);
+int64_t call_fchmod(const uint64_t *argument);
+int64_t call_chown(const uint64_t *argument);
+int64_t call_fchown(const uint64_t *argument);
+int64_t call_lchown(const uint64_t *argument);
+int64_t call_umask(const uint64_t *argument);
+int64_t call_gettimeofday(const uint64_t *argument);
+int64_t call_getrlimit(const uint64_t *argument);
+int64_t call_getrusage(const uint64_t *argument);
+int64_t call_sysinfo(const uint64_t *argument);
+int64_t call_times(const uint64_t *argument);
+int64_t call_getuid(const uint64_t *argument);
+int64_t call_getgid(const uint64_t *argument);
+int64_t call_setuid(const uint64_t *argument);
+int64_t call_setgid(const uint64_t *argument);
+int64_t call_geteuid(const uint64_t *argument);
+int64_t call_getegid(const uint64_t *argument);
+int64_t call_getppid(const uint64_t *argument);
+int64_t call_getpgrp(const uint64_t *argument);
+int64_t call_getgroups(const uint64_t *argument);
+int64_t call_setresuid(const uint64_t *argument);
+int64_t call_getresuid(const uint64_t *argument);
+int64_t call_setresgid(const uint64_t *argument);
+int64_t call_getresgid(const uint64_t *argument);
+int64_t call_getpgid(const uint64_t *argument);
+int64_t call_getsid(const uint64_t *argument);
+int64_t call_rt_sigpending(const uint64_t *argument);
+int64_t call_rt_sigsuspend(const uint64_t *argument);
+int64_t call_sigaltstack(const uint64_t *argument);
+int64_t call_utime(const uint64_t *argument);
+int64_t call_mknod(const uint64_t *argument);
+int64_t call_statfs(const uint64_t *argument);
+int64_t call_fstatfs(const uint64_t *argument);
+int64_t call_prctl(const uint64_t *argument);
+int64_t call_arch_prctl(const uint64_t *argument);
+int64_t call_setrlimit(const uint64_t *argument);
+int64_t call_gettid(const uint64_t *argument);
+int64_t call_tkill(const uint64_t *argument);
+int64_t call_time(const uint64_t *argument);
+int64_t call_futex(const uint64_t *argument);
+int64_t call_sched_getaffinity(const uint64_t *argument);
+int64_t call_getdents64(const uint64_t *argument);
+int64_t call_set_tid_address(const uint64_t *argument);
+int64_t call_clock_gettime(const uint64_t *argument);
+int64_t call_clock_getres(const uint64_t *argument);
+int64_t call_clock_nanosleep(const uint64_t *argument);
+int64_t call_exit_group(const uint64_t *argument);
+int64_t call_tgkill(const uint64_t *argument);
+int64_t call_utimes(const uint64_t *argument);
+int64_t call_openat(const uint64_t *argument);
+int64_t call_mkdirat(const uint64_t *argument);
+int64_t call_mknodat(const uint64_t *argument);
+int64_t call_fchownat(const uint64_t *argument);
+int64_t call_newfstatat(const uint64_t *argument);
+int64_t call_unlinkat(const uint64_t *argument);
+int64_t call_renameat(const uint64_t *argument);
+int64_t call_linkat(const uint64_t *argument);
+int64_t call_symlinkat(const uint64_t *argument);
+int64_t call_readlinkat(const uint64_t *argument);
+int64_t call_fchmodat(const uint64_t *argument);
+int64_t call_faccessat(const uint64_t *argument);
+int64_t call_pselect6(const uint64_t *argument);
+int64_t call_ppoll(const uint64_t *argument);
+int64_t call_set_robust_list(const uint64_t *argument);
+int64_t call_utimensat(const uint64_t *argument);
+int64_t call_dup3(const uint64_t *argument);
+int64_t call_pipe2(const uint64_t *argument);
+int64_t call_preadv(const uint64_t *argument);
+int64_t call_pwritev(const uint64_t *argument);
+int64_t call_prlimit64(const uint64_t *argument);
+int64_t call_renameat2(const uint64_t *argument);
+int64_t call_getrandom(const uint64_t *argument);
+int64_t call_close_range(const uint64_t *argument);
+int64_t call_faccessat2(const uint64_t *argument);
+
+#endif
