@@ -1,0 +1,55 @@
+# The service runtime, the launcher, and the programs that test them.
+
+RUNTIME_BUILD := $(BUILD)/runtime
+RUNTIME_SHARED := $(wildcard runtime/common/*.c) extracted/c/syscall_table.c
+RUNTIME_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iruntime -Iextracted/c
+RUNTIME_BUILD_FLAGS := -g -Wall -Wextra -Wshadow -Werror -MMD -MP -ffile-prefix-map=$(CURDIR)=.
+
+# The runtime takes types and constants from the C library's headers, and no code. It leaves the
+# vector registers to the program. It is built small, as the hypervisor hashes whole frames and a
+# program of nearly 2 MiB can then share the first one.
+SANDBOX_FLAGS := $(RUNTIME_FLAGS) -DAMPHIBOX_SANDBOX -U_FORTIFY_SOURCE -ffreestanding
+SANDBOX_BUILD_FLAGS := $(RUNTIME_BUILD_FLAGS) -O2 -mcmodel=kernel -mno-red-zone \
+	-mgeneral-regs-only -fno-pie -fno-stack-protector -fcf-protection=none \
+	-fno-asynchronous-unwind-tables -fno-strict-aliasing -fno-tree-loop-distribute-patterns \
+	-Wstack-usage=32768
+SANDBOX_SOURCES := $(sort $(wildcard runtime/sandbox/*.S runtime/sandbox/*.c) $(RUNTIME_SHARED))
+SANDBOX_OBJECTS := $(SANDBOX_SOURCES:%=$(RUNTIME_BUILD)/sandbox/%.o)
+
+LAUNCHER_BUILD_FLAGS := $(RUNTIME_BUILD_FLAGS) -O2 -fPIE -fstack-protector-strong \
+	-D_FORTIFY_SOURCE=2 -fno-strict-aliasing
+LAUNCHER_SOURCES := $(sort $(wildcard runtime/launcher/*.c) $(RUNTIME_SHARED))
+LAUNCHER_OBJECTS := $(LAUNCHER_SOURCES:%=$(RUNTIME_BUILD)/launcher/%.o)
+
+$(RUNTIME_BUILD)/sandbox/%.o: % make/runtime.mk
+	@mkdir -p $(@D)
+	$(CC) $(SANDBOX_FLAGS) $(SANDBOX_BUILD_FLAGS) -c $< -o $@
+
+$(RUNTIME_BUILD)/runtime.ld: runtime/sandbox/runtime.ld runtime/sandbox/layout.h \
+		extracted/c/hypercalls.h
+	@mkdir -p $(@D)
+	$(CC) $(RUNTIME_FLAGS) -E -P -x assembler-with-cpp $< -o $@
+
+$(RUNTIME_BUILD)/runtime.elf: $(RUNTIME_BUILD)/runtime.ld $(SANDBOX_OBJECTS)
+	$(LD) -T $^ -o $@
+
+$(BUILD)/runtime.bin: $(RUNTIME_BUILD)/runtime.elf
+	objcopy -O binary $< $@
+
+$(RUNTIME_BUILD)/launcher/%.o: % make/runtime.mk
+	@mkdir -p $(@D)
+	$(CC) $(RUNTIME_FLAGS) $(LAUNCHER_BUILD_FLAGS) -c $< -o $@
+
+$(BUILD)/amphibox-launcher: $(LAUNCHER_OBJECTS)
+	$(CC) -static-pie -Wl,-z,relro,-z,now $^ -o $@
+
+-include $(SANDBOX_OBJECTS:.o=.d) $(LAUNCHER_OBJECTS:.o=.d)
+
+PRODUCTS += $(BUILD)/runtime.bin $(BUILD)/amphibox-launcher
+
+.PHONY: tidy-runtime
+tidy-runtime:
+	clang-tidy --quiet $(wildcard runtime/sandbox/*.c) -- $(SANDBOX_FLAGS)
+	clang-tidy --quiet $(wildcard runtime/launcher/*.c runtime/common/*.c) -- $(RUNTIME_FLAGS)
+
+TIDY_TARGETS += tidy-runtime

@@ -1,0 +1,103 @@
+#include "common/path.h"
+
+#include <linux/limits.h>
+#include <string.h>
+
+static const char *const private_places[] = {
+    "/tmp",       "/proc",       "/etc/passwd", "/etc/group",   "/dev/shm",          "/dev/null",
+    "/dev/zero",  "/dev/full",   "/dev/random", "/dev/urandom", "/dev/tty",          "/dev/fd",
+    "/dev/stdin", "/dev/stdout", "/dev/stderr", "/proc/self",   "/proc/thread-self",
+};
+
+size_t component_length(const char *text)
+{
+    size_t length = 0;
+
+    while (text[length] != '\0' && text[length] != '/') {
+        length++;
+    }
+    return length;
+}
+
+const char *skip_slashes(const char *text)
+{
+    while (*text == '/') {
+        text++;
+    }
+    return text;
+}
+
+size_t component_dots(const char *text)
+{
+    size_t length = component_length(text);
+
+    return length <= 2 && memcmp(text, "..", length) == 0 ? length : 0;
+}
+
+bool path_is_canonical(const char *path)
+{
+    if (strcmp(path, "/") == 0) {
+        return true;
+    }
+    do {
+        if (*path != '/' || component_length(path + 1) == 0 || component_dots(path + 1) != 0) {
+            return false;
+        }
+        path += 1 + component_length(path + 1);
+    } while (*path != '\0');
+    return true;
+}
+
+bool path_is_within(const char *path, const char *folder)
+{
+    if (folder[1] == '\0') {
+        return true;
+    }
+    while (*folder != '\0' && *folder == *path) {
+        folder++;
+        path++;
+    }
+    return *folder == '\0' && (*path == '\0' || *path == '/');
+}
+
+bool path_append(char *path, const char *name, size_t length)
+{
+    size_t end = path[1] == '\0' ? 0 : strlen(path);
+
+    if (length > NAME_MAX || end + 1 + length >= PATH_MAX) {
+        return false;
+    }
+    path[end] = '/';
+    memcpy(path + end + 1, name, length);
+    path[end + 1 + length] = '\0';
+    return true;
+}
+
+const char *path_last(const char *path)
+{
+    const char *last = path + strlen(path);
+
+    while (last[-1] != '/') {
+        last--;
+    }
+    return last;
+}
+
+void path_remove_last(char *path)
+{
+    size_t slash = (size_t)(path_last(path) - path) - 1;
+
+    path[slash == 0 ? 1 : slash] = '\0';
+}
+
+bool grant_prevails(const char *grant, const char *path)
+{
+    for (size_t index = 0; index < sizeof private_places / sizeof *private_places; index++) {
+        const char *place = private_places[index];
+
+        if (path_is_within(path, place) && strlen(place) > strlen(grant)) {
+            return false;
+        }
+    }
+    return true;
+}

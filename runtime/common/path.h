@@ -1,0 +1,36 @@
+/* Canonical paths: absolute, with no link and no empty, "." or ".." component. */
+#ifndef AMPHIBOX_PATH_H
+#define AMPHIBOX_PATH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define LINK_DEPTH_LIMIT 40
+
+/* Judges the spelling only: whether a component is a link is the file system's to say. */
+bool path_is_canonical(const char *path);
+
+/* Whether `path` is `folder` or lies beneath it. */
+bool path_is_within(const char *path, const char *folder);
+
+/* False, with `path` unchanged, if the name or the result is too long. `path` holds PATH_MAX. */
+bool path_append(char *path, const char *name, size_t length);
+
+void path_remove_last(char *path);
+
+const char *path_last(const char *path);
+
+size_t component_length(const char *text);
+
+const char *skip_slashes(const char *text);
+
+/* 1 if the text starts with the component ".", 2 if with "..", else 0. */
+size_t component_dots(const char *text);
+
+/*
+ * Whether a grant that contains `path` really serves it. It does not where one of the sandbox's own
+ * places, such as /tmp, is the longer match.
+ */
+bool grant_prevails(const char *grant, const char *path);
+
+#endif

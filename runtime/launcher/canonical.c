@@ -1,0 +1,73 @@
+/* Like realpath, but the sandbox must also be told of each link that was followed. */
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/path.h"
+#include "launcher/launcher.h"
+
+/* Puts `first` before the part of `pending` that starts at `rest`. */
+static bool prepend(char *pending, const char *first, const char *rest)
+{
+    char joined[PATH_MAX];
+    int length = snprintf(joined, sizeof joined, "%s/%s", first, rest);
+
+    if (length >= PATH_MAX) {
+        return false;
+    }
+    memcpy(pending, joined, (size_t)length + 1);
+    return true;
+}
+
+int canonicalize(const char *path, char *canonical)
+{
+    char pending[PATH_MAX];
+    char target[PATH_MAX];
+    unsigned links = 0;
+    int outcome = path[0] == '\0' ? ENOENT : 0;
+
+    memcpy(canonical, "/", sizeof "/");
+    if (path[0] != '/' && getcwd(canonical, PATH_MAX) == NULL) {
+        return errno;
+    }
+    if (!prepend(pending, "", path)) {
+        return ENAMETOOLONG;
+    }
+    for (const char *rest = skip_slashes(pending); *rest != '\0'; rest = skip_slashes(rest)) {
+        const char *name = rest;
+
+        rest += component_length(name);
+        if (component_dots(name) == 2) {
+            path_remove_last(canonical);
+        }
+        if (component_dots(name) != 0) {
+            continue;
+        }
+        if (!path_append(canonical, name, component_length(name))) {
+            return ENAMETOOLONG;
+        }
+        ssize_t length = readlink(canonical, target, sizeof target - 1);
+
+        if (length < 0) {
+            outcome = errno == EINVAL ? outcome : errno;
+            continue;
+        }
+        target[length] = '\0';
+        if (++links > LINK_DEPTH_LIMIT) {
+            return ELOOP;
+        }
+        if (!prepend(pending, target, rest)) {
+            return ENAMETOOLONG;
+        }
+        rest = pending;
+        image_add_record(RECORD_LINK, canonical);
+        image_add_record(RECORD_TARGET, target);
+        path_remove_last(canonical);
+        if (target[0] == '/') {
+            canonical[1] = '\0';
+        }
+    }
+    return outcome;
+}

@@ -1,0 +1,183 @@
+/* Builds the sandbox's initial memory, as common/manifest.h lays it out. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/program.h"
+#include "hypercalls.h"
+#include "launcher/launcher.h"
+
+#define RUNTIME_SIZE_LIMIT AMPHIBOX_FRAME_SIZE
+
+struct source {
+    const char *name;
+    int failure_status;
+    int descriptor;
+    size_t size;
+};
+
+static char records[MANIFEST_RECORDS_LIMIT];
+static size_t records_size;
+
+void image_add_record(enum record_kind kind, const char *text)
+{
+    size_t size = strlen(text) + 1;
+
+    if (size >= sizeof records - records_size) {
+        fail(STATUS_CANNOT_RUN, "the arguments, environment and grants exceed %zu bytes",
+             sizeof records);
+    }
+    records[records_size] = (char)kind;
+    memcpy(records + records_size + 1, text, size);
+    records_size += 1 + size;
+}
+
+static void open_source(struct source *source, const char *path, size_t limit)
+{
+    struct stat status;
+
+    /* Without O_NONBLOCK a FIFO would block here. */
+    source->descriptor = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (source->descriptor < 0 || fstat(source->descriptor, &status) != 0) {
+        bool missing = errno == ENOENT && source->failure_status == STATUS_CANNOT_RUN;
+
+        fail(missing ? STATUS_NOT_FOUND : source->failure_status, "%s: %s", source->name,
+             strerror(errno));
+    }
+    if (!S_ISREG(status.st_mode)) {
+        fail(source->failure_status, "%s: %s", source->name,
+             S_ISDIR(status.st_mode) ? strerror(EISDIR) : "not a regular file");
+    }
+    source->size = (size_t)status.st_size;
+    if (source->size > limit) {
+        fail(source->failure_status, "%s: larger than %zu MiB", source->name, limit >> 20);
+    }
+}
+
+static void read_source(const struct source *source, char *destination)
+{
+    for (size_t done = 0; done < source->size;) {
+        ssize_t count = read(source->descriptor, destination + done, source->size - done);
+
+        if (count <= 0) {
+            fail(source->failure_status, "%s: %s", source->name,
+                 count == 0 ? "truncated while it was read" : strerror(errno));
+        }
+        done += (size_t)count;
+    }
+    close(source->descriptor);
+}
+
+/* A bare name is looked up in the sandbox's PATH, so that the caller's cannot change what runs. */
+static const char *search_path(const struct options *options, char *found)
+{
+    const char *name = options->command[0];
+    char **variable = options->environment;
+
+    if (strchr(name, '/') != NULL) {
+        return name;
+    }
+    while (strncmp(*variable, "PATH=", strlen("PATH=")) != 0) {
+        variable++;
+    }
+    for (const char *folder = strchr(*variable, '='); *folder != '\0' && *name != '\0';) {
+        int length = (int)strcspn(++folder, ":");
+
+        if (snprintf(found, PATH_MAX, "%.*s/%s", length, folder, name) < PATH_MAX &&
+            access(found, X_OK) == 0) {
+            return found;
+        }
+        folder += length;
+    }
+    if (options->program_file == NULL) {
+        fail(STATUS_NOT_FOUND, "%s: not found in %s", name, *variable);
+    }
+    snprintf(found, PATH_MAX, "/usr/bin/%s", name);
+    return found;
+}
+
+static void describe_sandbox(const struct options *options, const char *program)
+{
+    char path[PATH_MAX];
+
+    if (getcwd(path, sizeof path) == NULL) {
+        fail(STATUS_OWN_FAILURE, "cannot name the current folder: %s", strerror(errno));
+    }
+    image_add_record(RECORD_FOLDER, path);
+    for (const struct grant *grant = grants; grant < grants + grant_count; grant++) {
+        image_add_record(grant->right == RIGHT_READ ? RECORD_READ_ONLY : RECORD_READ_WRITE,
+                         grant->path);
+    }
+    /* With --program-file nothing need be at this path, which only says where the file shows. */
+    int error = canonicalize(program, path);
+
+    if (error == ELOOP || error == ENAMETOOLONG) {
+        fail(STATUS_CANNOT_RUN, "%s: %s", program, strerror(error));
+    }
+    image_add_record(RECORD_PROGRAM, path);
+    for (char **word = options->command; *word != NULL; word++) {
+        image_add_record(RECORD_ARGUMENT, *word);
+    }
+    for (char **variable = options->environment; *variable != NULL; variable++) {
+        image_add_record(RECORD_ENVIRONMENT, *variable);
+    }
+}
+
+static size_t aligned(size_t offset)
+{
+    return (offset + MANIFEST_ALIGNMENT - 1) / MANIFEST_ALIGNMENT * MANIFEST_ALIGNMENT;
+}
+
+struct image image_build(const struct options *options)
+{
+    char found[PATH_MAX];
+    const char *path = search_path(options, found);
+    const char *file = options->program_file != NULL ? options->program_file : path;
+    struct source program = {.name = options->command[0], .failure_status = STATUS_CANNOT_RUN};
+    struct source runtime = {.name = options->runtime, .failure_status = STATUS_OWN_FAILURE};
+
+    open_source(&program, file, PROGRAM_SIZE_LIMIT);
+    open_source(&runtime, options->runtime, RUNTIME_SIZE_LIMIT);
+    describe_sandbox(options, path);
+
+    size_t manifest_address = aligned(runtime.size);
+    struct manifest manifest = {
+        .magic = MANIFEST_MAGIC,
+        .frame_limit = options->frame_limit,
+        .program_address = aligned(manifest_address + sizeof manifest + records_size),
+        .program_size = program.size,
+        .records_size = records_size,
+    };
+    struct image image = {.size = manifest.program_address + program.size};
+
+    /* The runtime needs one more frame for its own data. */
+    image.pages = (image.size + AMPHIBOX_FRAME_SIZE - 1) / AMPHIBOX_FRAME_SIZE;
+    if (image.pages >= options->frame_limit) {
+        fail(STATUS_CANNOT_RUN, "%s: needs a --memory of %lu MiB or more to start", program.name,
+             (image.pages + 1) * AMPHIBOX_FRAME_SIZE >> 20);
+    }
+    image.bytes = mmap(NULL, image.size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (image.bytes == MAP_FAILED) {
+        fail(STATUS_OWN_FAILURE, "cannot hold the program in memory: %s", strerror(errno));
+    }
+    read_source(&runtime, image.bytes);
+    memcpy(image.bytes + manifest_address, &manifest, sizeof manifest);
+    memcpy(image.bytes + manifest_address + sizeof manifest, records, records_size);
+    read_source(&program, image.bytes + manifest.program_address);
+
+    const char *fault = program_fault(image.bytes + manifest.program_address, program.size);
+
+    if (fault == NULL && access(file, X_OK) != 0) {
+        fault = "no permission to execute it";
+    }
+    if (fault != NULL) {
+        fail(STATUS_CANNOT_RUN, "%s: %s", program.name, fault);
+    }
+    return image;
+}

@@ -1,0 +1,131 @@
+/* The launcher's command line. */
+#include <errno.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "hypercalls.h"
+#include "launcher/launcher.h"
+
+#define DEFAULT_MEMORY (UINT64_C(512) << 20)
+#define LONGEST_TIMEOUT 1e9
+#define NANOSECONDS_PER_SECOND 1e9
+
+static const char usage[] =
+    "usage: amphibox-launcher --runtime FILE [--ro PATH]... [--rw PATH]... [--env NAME=VALUE]... "
+    "[--memory BYTES] [--timeout SECONDS] [--program-file FILE] [--check] -- PROGRAM [ARG...]";
+
+static char *const fixed_environment[] = {
+    "PATH=/usr/local/bin:/usr/bin:/bin",
+    "HOME=/tmp",
+    "LANG=C.UTF-8",
+};
+
+static const struct option known_options[] = {
+    {"runtime", required_argument, NULL, 'R'},
+    {"ro", required_argument, NULL, 'r'},
+    {"rw", required_argument, NULL, 'w'},
+    {"env", required_argument, NULL, 'e'},
+    {"memory", required_argument, NULL, 'm'},
+    {"timeout", required_argument, NULL, 't'},
+    {"program-file", required_argument, NULL, 'p'},
+    {"check", no_argument, NULL, 'c'},
+    {NULL, 0, NULL, 0},
+};
+
+static void set_variable(char **environment, char *setting)
+{
+    size_t name_length = strcspn(setting, "=");
+
+    if (name_length == 0 || setting[name_length] != '=') {
+        fail(STATUS_OWN_FAILURE, "--env %s: expected NAME=VALUE", setting);
+    }
+    while (*environment != NULL && strncmp(*environment, setting, name_length + 1) != 0) {
+        environment++;
+    }
+    *environment = setting;
+}
+
+static uint64_t parse_frame_limit(const char *text)
+{
+    const uint64_t most = (uint64_t)AMPHIBOX_PAGE_COUNT * AMPHIBOX_FRAME_SIZE;
+    char *end = NULL;
+    uint64_t bytes = strtoull(text, &end, 10);
+
+    if (*end != '\0' || bytes == 0 || bytes > most) {
+        fail(STATUS_OWN_FAILURE, "--memory %s: expected from 1 to %lu bytes", text, most);
+    }
+    return (bytes + AMPHIBOX_FRAME_SIZE - 1) / AMPHIBOX_FRAME_SIZE;
+}
+
+static struct timespec parse_timeout(const char *text)
+{
+    char *end = NULL;
+    double seconds = strtod(text, &end);
+
+    if (*end != '\0' || !(seconds > 0 && seconds <= LONGEST_TIMEOUT)) {
+        fail(STATUS_OWN_FAILURE, "--timeout %s: expected seconds, above 0 and at most %.0f", text,
+             LONGEST_TIMEOUT);
+    }
+    struct timespec timeout = {.tv_sec = (time_t)seconds};
+
+    timeout.tv_nsec = (long)((seconds - (double)timeout.tv_sec) * NANOSECONDS_PER_SECOND);
+    if (timeout.tv_sec == 0 && timeout.tv_nsec == 0) {
+        timeout.tv_nsec = 1;
+    }
+    return timeout;
+}
+
+static void apply(int option, char *value, struct options *options)
+{
+    switch (option) {
+    case 'R':
+        options->runtime = value;
+        break;
+    case 'r':
+        grant_add(value, RIGHT_READ);
+        break;
+    case 'w':
+        grant_add(value, RIGHT_CHANGE);
+        break;
+    case 'e':
+        set_variable(options->environment, value);
+        break;
+    case 'm':
+        options->frame_limit = parse_frame_limit(value);
+        break;
+    case 't':
+        options->timeout = parse_timeout(value);
+        break;
+    case 'p':
+        options->program_file = value;
+        break;
+    case 'c':
+        options->check_only = true;
+        break;
+    default:
+        fail(STATUS_OWN_FAILURE, "%s", usage);
+    }
+}
+
+void options_parse(int count, char **words, struct options *options)
+{
+    size_t fixed_count = sizeof fixed_environment / sizeof *fixed_environment;
+
+    *options = (struct options){
+        .environment = calloc(fixed_count + (size_t)count, sizeof(char *)),
+        .frame_limit = DEFAULT_MEMORY / AMPHIBOX_FRAME_SIZE,
+    };
+    if (options->environment == NULL) {
+        fail(STATUS_OWN_FAILURE, "%s", strerror(errno));
+    }
+    memcpy(options->environment, fixed_environment, sizeof fixed_environment);
+    opterr = 0;
+    for (int option; (option = getopt_long(count, words, "+", known_options, NULL)) != -1;) {
+        apply(option, optarg, options);
+    }
+    if (options->runtime == NULL || optind == count) {
+        fail(STATUS_OWN_FAILURE, "%s", usage);
+    }
+    options->command = words + optind;
+}

@@ -1,0 +1,172 @@
+/* Everything that the launcher says, and how a run ends. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/path.h"
+#include "hypercalls.h"
+#include "launcher/launcher.h"
+
+#define PREFIX "amphibox: "
+#define TEXT_SIZE (3 * (size_t)PATH_MAX)
+#define ESCAPE_SIZE sizeof "\\x00"
+#define DELETE_CHARACTER 0x7f
+#define LAST_SIGNAL 64
+
+static int error_stream = -1;
+
+void report_start(void)
+{
+    error_stream = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STANDARD_STREAM_COUNT);
+}
+
+static void emit(const char *line, size_t size)
+{
+    while (size > 0) {
+        ssize_t written = write(error_stream, line, size);
+
+        if (written < 0 && errno != EINTR) {
+            return;
+        }
+        if (written > 0) {
+            line += written;
+            size -= (size_t)written;
+        }
+    }
+}
+
+static void emit_escaped(const char *text)
+{
+    static char line[sizeof PREFIX + TEXT_SIZE * ESCAPE_SIZE] = PREFIX;
+    size_t size = strlen(PREFIX);
+
+    for (; *text != '\0'; text++) {
+        unsigned char letter = (unsigned char)*text;
+
+        if (letter < ' ' || letter == DELETE_CHARACTER) {
+            size += (size_t)snprintf(line + size, ESCAPE_SIZE, "\\x%02x", letter);
+        } else {
+            line[size++] = *text;
+        }
+    }
+    line[size++] = '\n';
+    emit(line, size);
+}
+
+void report(const char *format, ...)
+{
+    char text[TEXT_SIZE];
+    va_list values;
+
+    va_start(values, format);
+    vsnprintf(text, sizeof text, format, values);
+    va_end(values);
+    emit_escaped(text);
+}
+
+void fail(int status, const char *format, ...)
+{
+    char text[TEXT_SIZE];
+    va_list values;
+
+    va_start(values, format);
+    vsnprintf(text, sizeof text, format, values);
+    va_end(values);
+    emit_escaped(text);
+    _exit(status);
+}
+
+/* Runs in a signal handler. */
+void report_timeout(void)
+{
+    static const char line[] = PREFIX "the program ran past --timeout and was stopped\n";
+
+    emit(line, sizeof line - 1);
+    _exit(STATUS_TIMEOUT);
+}
+
+void report_denial(uint64_t denial, const char *path)
+{
+    static unsigned reported;
+    char wanted[PATH_MAX];
+
+    if (reported == DENIAL_LIMIT || !path_is_canonical(path)) {
+        return;
+    }
+    reported++;
+
+    const struct grant *grant = grant_for(path);
+
+    snprintf(wanted, sizeof wanted, "%s", grant != NULL ? grant->path : path);
+    if (grant == NULL && denial == DENIAL_CREATE) {
+        path_remove_last(wanted);
+    }
+    report("denied %s (allow it with %s %s)", path, denial == DENIAL_READ ? "--ro" : "--rw",
+           wanted);
+}
+
+static _Noreturn void report_signal(int number)
+{
+    /* Shells keep quiet about these two as well: they are how a pipeline or a user says stop. */
+    if (number != SIGPIPE && number != SIGINT) {
+        const char *name = sigabbrev_np(number);
+
+        report("the program was killed by signal %d (SIG%s)", number, name != NULL ? name : "RT");
+    }
+    _exit(STATUS_SIGNAL_BASE + number);
+}
+
+static _Noreturn void report_ending(uint64_t ending, int code)
+{
+    if (ending == ENDING_EXIT) {
+        _exit(code);
+    }
+    if (ending == ENDING_SIGNAL && code >= 1 && code <= LAST_SIGNAL) {
+        report_signal(code);
+    }
+    if (ending == ENDING_IMPOSSIBLE_REPLY && code < FORM_COUNT) {
+        fail(STATUS_OWN_FAILURE, "the sandbox stopped: Linux gave an impossible reply to %s",
+             forms[code].name);
+    }
+    switch (ending) {
+    case ENDING_OUT_OF_MEMORY:
+        fail(STATUS_SIGNAL_BASE + SIGKILL, "the program was killed: it needs more than --memory");
+    case ENDING_BAD_MANIFEST:
+        fail(STATUS_OWN_FAILURE, "the service runtime refused its manifest; is it of this build?");
+    case ENDING_UNSUITABLE_CPU:
+        fail(STATUS_OWN_FAILURE, "the service runtime needs a CPU with XSAVE and a working RDRAND");
+    case ENDING_RUNTIME_FAULT:
+        fail(STATUS_OWN_FAILURE, "the service runtime failed with exception %d", code);
+    default:
+        fail(STATUS_OWN_FAILURE, "the sandbox was stopped: it gave an unknown reason for ending");
+    }
+}
+
+void report_yield(uint64_t code, uint64_t detail, uint64_t error)
+{
+    switch (code) {
+    case AMPHIBOX_YIELD_FINISHED:
+        report_ending(detail >> ENDING_SHIFT, (int)(detail & ENDING_CODE_MASK));
+    case AMPHIBOX_YIELD_NEED_FRAME:
+        if (error == EDQUOT) {
+            report_ending(ENDING_OUT_OF_MEMORY, 0);
+        }
+        fail(STATUS_OWN_FAILURE, "the sandbox was stopped: %s",
+             error == ENOMEM ? "Linux has no free 2 MiB block of memory to give it"
+                             : "it asked for memory at a bad address");
+    case AMPHIBOX_YIELD_BAD_ACCESS:
+        fail(STATUS_OWN_FAILURE, "the sandbox was stopped: bad access to memory outside it");
+    case AMPHIBOX_YIELD_FORBIDDEN:
+        fail(STATUS_OWN_FAILURE, "the sandbox was stopped: forbidden instruction, port or MSR");
+    case AMPHIBOX_YIELD_SHUTDOWN:
+        fail(STATUS_OWN_FAILURE, "the sandbox was stopped: triple fault");
+    case AMPHIBOX_YIELD_HALTED:
+        fail(STATUS_OWN_FAILURE, "the sandbox was stopped: it halted");
+    default:
+        fail(STATUS_OWN_FAILURE, "the sandbox was stopped: unknown yield code %lu", code);
+    }
+}

@@ -1,0 +1,115 @@
+/*
+ * A signal acts on the launcher as it would have on the program, so by default Ctrl-C ends both.
+ * Only those that the program handles, blocks or ignores are treated otherwise.
+ */
+#include <errno.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "launcher/launcher.h"
+
+#define TIMEOUT_SIGNAL SIGRTMIN
+#define REMINDER_SIGNAL (SIGRTMIN + 1)
+#define REMINDER_NANOSECONDS 10000000
+
+static _Atomic uint64_t arrived;
+static uint64_t ignored_by_caller;
+
+/*
+ * A signal may come just before a call that then blocks. This timer goes on interrupting calls
+ * until a reply has carried the signal in.
+ */
+static timer_t reminder;
+
+static void set_reminder(long nanoseconds)
+{
+    struct itimerspec setting = {.it_value.tv_nsec = nanoseconds,
+                                 .it_interval.tv_nsec = nanoseconds};
+
+    timer_settime(reminder, 0, &setting, NULL);
+}
+
+static void on_watched(int number)
+{
+    int saved = errno;
+
+    atomic_fetch_or(&arrived, SIGNAL_BIT(number));
+    set_reminder(REMINDER_NANOSECONDS);
+    errno = saved;
+}
+
+static void on_reminder(int number)
+{
+    (void)number;
+}
+
+static void on_timeout(int number)
+{
+    (void)number;
+    report_timeout();
+}
+
+static void set_handler(int number, sighandler_t handler)
+{
+    struct sigaction action = {.sa_handler = handler};
+
+    sigaction(number, &action, NULL);
+}
+
+static timer_t create_timer(int number, sighandler_t handler)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = number};
+    sigset_t only;
+    timer_t timer;
+
+    set_handler(number, handler);
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    if (timer_create(CLOCK_MONOTONIC, &event, &timer) != 0) {
+        fail(STATUS_OWN_FAILURE, "cannot create a timer: %s", strerror(errno));
+    }
+    return timer;
+}
+
+void signals_start(struct timespec timeout)
+{
+    struct itimerspec setting = {.it_value = timeout};
+
+    for (int number = 1; number <= SIGSYS; number++) {
+        struct sigaction action;
+
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN) {
+            ignored_by_caller |= SIGNAL_BIT(number);
+        }
+    }
+    /* The runtime raises SIGPIPE itself when it sees EPIPE. */
+    set_handler(SIGPIPE, SIG_IGN);
+    reminder = create_timer(REMINDER_SIGNAL, on_reminder);
+    timer_settime(create_timer(TIMEOUT_SIGNAL, on_timeout), 0, &setting, NULL);
+}
+
+void signals_watch(uint64_t caught, uint64_t ignored)
+{
+    for (int number = 1; number <= SIGSYS; number++) {
+        uint64_t bit = SIGNAL_BIT(number);
+
+        if ((bit & OUTSIDE_SIGNALS) == 0) {
+            continue;
+        }
+        if ((bit & (ignored | ignored_by_caller)) != 0 && (bit & caught) == 0) {
+            set_handler(number, SIG_IGN);
+        } else {
+            set_handler(number, (bit & caught) != 0 ? on_watched : SIG_DFL);
+        }
+    }
+}
+
+uint64_t signals_collect(void)
+{
+    if (atomic_load(&arrived) == 0) {
+        return 0;
+    }
+    set_reminder(0);
+    return atomic_exchange(&arrived, 0);
+}

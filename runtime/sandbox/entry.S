@@ -1,0 +1,72 @@
+/*
+ * Every way between the program and the runtime. Each entry leaves a struct registers at the top
+ * of the runtime's stack, and each return loads one. Interrupts are off in between.
+ */
+#include "sandbox/layout.h"
+
+#define REGISTERS_SIZE (22 * 8)
+
+/* APM vol. 2, 8.2: vectors 8, 10 to 14, 17, 21, 29 and 30 push an error code. */
+#define VECTORS_WITH_ERROR_CODE 0x60227d00
+
+    .text
+    .globl begin_program
+begin_program:
+    mov $runtime_stack_top - REGISTERS_SIZE, %rsp
+    mov %rsp, %rdi
+    call runtime_main
+    jmp resume_program
+
+    .balign VECTOR_STUB_SIZE
+    .globl vector_stubs
+vector_stubs:
+    vector = 0
+    .rept VECTOR_COUNT
+    .if ((VECTORS_WITH_ERROR_CODE >> vector) & 1) == 0
+    push $0
+    .endif
+    push $vector
+    jmp save_registers
+    .balign VECTOR_STUB_SIZE
+    vector = vector + 1
+    .endr
+
+    .globl system_call_entry
+system_call_entry:
+    mov %rsp, program_stack(%rip)
+    mov $runtime_stack_top, %rsp
+    push $SELECTOR_PROGRAM_DATA
+    push program_stack(%rip)
+    push %r11
+    push $SELECTOR_PROGRAM_CODE
+    push %rcx
+    push $0
+    push $VECTOR_SYSTEM_CALL
+save_registers:
+    .irp register, rcx, rax, rdx, rbx, rbp, rsi, rdi, r15, r14, r13, r12, r11, r10, r9, r8
+    push %\register
+    .endr
+    cld
+    mov %rsp, %rdi
+    call handle_entry
+
+    /* IRET rather than SYSRET, as a signal's return must restore RCX and R11 too. */
+resume_program:
+    .irp register, r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx
+    pop %\register
+    .endr
+    add $16, %rsp
+    iretq
+
+    .section .stack, "aw", @nobits
+    .balign 16
+    .skip RUNTIME_STACK_SIZE
+    .globl runtime_stack_top
+runtime_stack_top:
+
+    .bss
+    .balign 8
+program_stack:
+    .skip 8
+
+    .section .note.GNU-stack, "", @progbits

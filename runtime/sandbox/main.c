@@ -1,0 +1,172 @@
+/* Start-up, and what to do each time the program enters the runtime. */
+#include <errno.h>
+#include <string.h>
+
+#include "common/path.h"
+#include "common/program.h"
+#include "sandbox/files.h"
+#include "sandbox/forward.h"
+#include "sandbox/memory.h"
+#include "sandbox/process.h"
+#include "sandbox/signals.h"
+
+/* APM vol. 2, 8.4.2. */
+#define FAULT_ON_WRITE 0x2
+#define FAULT_ON_FETCH 0x10
+
+#define LOADED_SIZE_LIMIT (UINT64_C(1) << 30)
+
+extern const char image_end[];
+
+static const struct manifest *manifest;
+
+const char *manifest_next(enum record_kind kind, const char *previous)
+{
+    const char *record = previous == NULL ? manifest->records : previous + strlen(previous) + 1;
+
+    for (; record < manifest->records + manifest->records_size; record += strlen(record) + 1) {
+        if (*record == (char)kind) {
+            return record + 1;
+        }
+    }
+    return NULL;
+}
+
+static bool paths_valid(enum record_kind kind)
+{
+    for (const char *path = NULL; (path = manifest_next(kind, path)) != NULL;) {
+        if (strlen(path) >= PATH_MAX || !path_is_canonical(path)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The manifest is measured, but whoever wrote it is not trusted to have written a sane one. */
+static bool manifest_valid(void)
+{
+    uint64_t size = manifest->records_size;
+
+    return manifest->magic == MANIFEST_MAGIC && manifest->frame_limit <= AMPHIBOX_PAGE_COUNT &&
+           size > 0 && size <= MANIFEST_RECORDS_LIMIT && manifest->records[size - 1] == '\0' &&
+           manifest->program_address % PAGE_SIZE == 0 &&
+           manifest->program_address >= physical_address(manifest->records) + size &&
+           manifest->program_address <= LOADED_SIZE_LIMIT &&
+           manifest->program_size <= PROGRAM_SIZE_LIMIT &&
+           manifest_next(RECORD_ARGUMENT, NULL) != NULL &&
+           manifest_next(RECORD_FOLDER, NULL) != NULL &&
+           manifest_next(RECORD_PROGRAM, NULL) != NULL && paths_valid(RECORD_FOLDER) &&
+           paths_valid(RECORD_PROGRAM) && paths_valid(RECORD_READ_ONLY) &&
+           paths_valid(RECORD_READ_WRITE) && paths_valid(RECORD_LINK) &&
+           program_fault(direct_pointer(manifest->program_address), manifest->program_size) == NULL;
+}
+
+void runtime_main(struct registers *registers)
+{
+    cpu_start();
+    paging_start();
+    manifest = direct_pointer(page_ceiling((uintptr_t)image_end - RUNTIME_BASE));
+    if (!manifest_valid()) {
+        finish(ENDING_BAD_MANIFEST, 0);
+    }
+    const void *program = direct_pointer(manifest->program_address);
+
+    pages_start(manifest->program_address + manifest->program_size, manifest->frame_limit);
+    process_start();
+    descriptors_start();
+    view_start(program, manifest->program_size);
+    program_load(program, registers);
+}
+
+static int64_t system_call(uint32_t number, const struct registers *registers)
+{
+    const uint64_t argument[ARGUMENT_COUNT] = {registers->rdi, registers->rsi, registers->rdx,
+                                               registers->r10, registers->r8,  registers->r9};
+
+    if (number >= FIRST_SERVICE) {
+        return -ENOSYS;
+    }
+    const struct row *row = &rows[number];
+
+    if (row->handler != NULL) {
+        return row->handler(argument);
+    }
+    if (row->forwarded) {
+        return forward_as_made(number, argument, row->result);
+    }
+    return row->result != 0 ? row->result : -ENOSYS;
+}
+
+static void page_fault(const struct registers *registers)
+{
+    uint64_t address;
+    int access = PROT_READ;
+
+    __asm__ volatile("mov %%cr2, %0" : "=r"(address));
+    if ((registers->error & FAULT_ON_WRITE) != 0) {
+        access = PROT_WRITE;
+    } else if ((registers->error & FAULT_ON_FETCH) != 0) {
+        access = PROT_EXEC;
+    }
+    if (region_touch(address, access) == NULL) {
+        signal_fault(SIGSEGV, region_at(address) == NULL ? SEGV_MAPERR : SEGV_ACCERR, address);
+    }
+}
+
+static void exception(const struct registers *registers)
+{
+    switch (registers->vector) {
+    case EXCEPTION_PAGE_FAULT:
+        page_fault(registers);
+        break;
+    case EXCEPTION_DIVIDE:
+        signal_fault(SIGFPE, FPE_INTDIV, registers->rip);
+        break;
+    case EXCEPTION_X87:
+    case EXCEPTION_SIMD:
+        signal_fault(SIGFPE, FPE_FLTUNK, registers->rip);
+        break;
+    case EXCEPTION_DEBUG:
+        signal_fault(SIGTRAP, TRAP_TRACE, registers->rip);
+        break;
+    case EXCEPTION_BREAKPOINT:
+        signal_fault(SIGTRAP, SI_KERNEL, 0);
+        break;
+    case EXCEPTION_INVALID_OPCODE:
+        signal_fault(SIGILL, ILL_ILLOPN, registers->rip);
+        break;
+    case EXCEPTION_NOT_PRESENT:
+    case EXCEPTION_STACK:
+    case EXCEPTION_ALIGNMENT:
+        signal_fault(SIGBUS, SI_KERNEL, 0);
+        break;
+    default:
+        signal_fault(SIGSEGV, SI_KERNEL, 0);
+    }
+}
+
+void handle_entry(struct registers *registers)
+{
+    int64_t interrupted_call = NO_CALL;
+
+    if (registers->cs != SELECTOR_PROGRAM_CODE) {
+        finish(ENDING_RUNTIME_FAULT, registers->vector);
+    }
+    if (registers->vector == VECTOR_SYSTEM_CALL) {
+        uint32_t number = (uint32_t)registers->rax;
+        int64_t result = system_call(number, registers);
+
+        registers->rax = (uint64_t)result;
+        interrupted_call = result == -EINTR ? (int64_t)number : NO_CALL;
+    } else if (registers->vector == AMPHIBOX_TIMER_VECTOR) {
+        signals_on_timer();
+    } else {
+        exception(registers);
+    }
+    signals_deliver(registers, interrupted_call);
+
+    /* A signal can name any address, and IRET to one that is not canonical faults in ring 0. */
+    if (registers->rip > USER_END) {
+        process_end(ENDING_SIGNAL, SIGSEGV);
+    }
+}

@@ -1,0 +1,175 @@
+#include "sandbox/nodes.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "sandbox/memory.h"
+#include "sandbox/process.h"
+
+/* Linux gives no file system this device number, so inside and outside never share an identity. */
+#define PRIVATE_DEVICE 0xffffffffff
+#define SECTOR_SIZE 512
+#define OWNER_SHIFT 6
+
+static struct pool node_pool;
+static struct pool entry_pool;
+static uint64_t serial_number;
+
+static void mark_modified(struct node *node)
+{
+    node->status.st_mtim = clock_recent();
+    node->status.st_ctim = node->status.st_mtim;
+}
+
+struct node *node_create(mode_t mode)
+{
+    struct node *node = pool_allocate(&node_pool, sizeof *node);
+
+    if (node != NULL) {
+        node->status.st_dev = PRIVATE_DEVICE;
+        node->status.st_ino = ++serial_number;
+        node->status.st_mode = mode;
+        node->status.st_uid = identity.user;
+        node->status.st_gid = identity.group;
+        node->status.st_blksize = PAGE_SIZE;
+        mark_modified(node);
+        node->status.st_atim = node->status.st_mtim;
+    }
+    return node;
+}
+
+void node_collect(struct node *node)
+{
+    if (node->status.st_nlink == 0 && node->open_count == 0) {
+        content_cut(&node->content, 0);
+        pool_free(&node_pool, node);
+    }
+}
+
+static struct entry **find_entry(struct node *folder, const char *name, size_t length)
+{
+    struct entry **link = &folder->entries;
+
+    while (*link != NULL &&
+           (memcmp((*link)->name, name, length) != 0 || (*link)->name[length] != '\0')) {
+        link = &(*link)->next;
+    }
+    return link;
+}
+
+struct node *node_find(struct node *folder, const char *name, size_t length)
+{
+    const struct entry *entry = *find_entry(folder, name, length);
+
+    return entry != NULL ? entry->node : NULL;
+}
+
+/* A folder's count is 1, which tells programs such as find not to infer its subfolders from it. */
+int node_link(struct node *folder, const char *name, size_t length, struct node *node)
+{
+    struct entry *entry = length <= NAME_MAX ? pool_allocate(&entry_pool, sizeof *entry) : NULL;
+
+    if (entry == NULL) {
+        return -ENOSPC;
+    }
+    entry->node = node;
+    entry->position = (int64_t)++serial_number;
+    memcpy(entry->name, name, length);
+    *find_entry(folder, name, length) = entry;
+    node->status.st_nlink++;
+    mark_modified(folder);
+    return 0;
+}
+
+static void drop_name(struct node *folder, struct node *node)
+{
+    node->status.st_nlink--;
+    node_collect(node);
+    mark_modified(folder);
+}
+
+void node_unlink(struct node *folder, const char *name)
+{
+    struct entry **link = find_entry(folder, name, strlen(name));
+    struct entry *entry = *link;
+
+    *link = entry->next;
+    drop_name(folder, entry->node);
+    pool_free(&entry_pool, entry);
+}
+
+void node_replace(struct node *folder, const char *name, struct node *node)
+{
+    struct entry *entry = *find_entry(folder, name, strlen(name));
+
+    node->status.st_nlink++;
+    drop_name(folder, entry->node);
+    entry->node = node;
+}
+
+/* There is one user, so the owner's bits decide. */
+int node_permits(const struct node *node, int access)
+{
+    mode_t mode = node->status.st_mode;
+    int allowed = (int)(mode >> OWNER_SHIFT);
+
+    if ((access & W_OK) != 0 && (node->sealed || (node->fixed && S_ISREG(mode)))) {
+        return -EROFS;
+    }
+    if (identity.user == 0) {
+        allowed |= R_OK | W_OK | (S_ISDIR(mode) || (mode & (S_IXGRP | S_IXOTH)) != 0 ? X_OK : 0);
+    }
+    return (access & ~allowed) == 0 ? 0 : -EACCES;
+}
+
+size_t node_read(struct node *node, void *buffer, size_t size, uint64_t offset)
+{
+    if (offset >= (uint64_t)node->status.st_size) {
+        return 0;
+    }
+    size = smaller(size, (uint64_t)node->status.st_size - offset);
+    if (node->fixed_bytes != NULL) {
+        memcpy(buffer, node->fixed_bytes + offset, size);
+    } else {
+        content_read(&node->content, buffer, size, offset);
+    }
+    return size;
+}
+
+static void set_size(struct node *node, uint64_t size)
+{
+    node->status.st_size = (off_t)size;
+    node->status.st_blocks = (blkcnt_t)(page_ceiling(size) / SECTOR_SIZE);
+}
+
+int64_t node_write(struct node *node, const void *buffer, size_t size, uint64_t offset)
+{
+    if (size == 0) {
+        return 0;
+    }
+    if (offset > CONTENT_SIZE_LIMIT - size) {
+        return -EFBIG;
+    }
+    size_t written = content_write(&node->content, buffer, size, offset);
+
+    if (written == 0) {
+        return -ENOSPC;
+    }
+    if (offset + written > (uint64_t)node->status.st_size) {
+        set_size(node, offset + written);
+    }
+    mark_modified(node);
+    return (int64_t)written;
+}
+
+int node_resize(struct node *node, uint64_t size)
+{
+    if (size > CONTENT_SIZE_LIMIT) {
+        return -EFBIG;
+    }
+    content_cut(&node->content, size);
+    set_size(node, size);
+    mark_modified(node);
+    return 0;
+}

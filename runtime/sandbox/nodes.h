@@ -1,0 +1,83 @@
+/* The file system that lives in the sandbox's memory. Linux sees none of it. */
+#ifndef AMPHIBOX_NODES_H
+#define AMPHIBOX_NODES_H
+
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "sandbox/machine.h"
+
+enum role {
+    ROLE_PLAIN,
+    ROLE_GRANT,       /* only a name in a listing: its path leads outside */
+    ROLE_DESCRIPTORS, /* /proc/self/fd */
+    ROLE_NULL,
+    ROLE_ZERO,
+    ROLE_FULL,
+    ROLE_RANDOM,
+    ROLE_TERMINAL,
+};
+
+/* Sparse bytes: a tree of pages, in which a page of height 0 holds data. */
+struct content {
+    void *root;
+    unsigned height;
+};
+
+struct entry {
+    struct entry *next;
+    struct node *node;
+    int64_t position; /* rises along the list, so that a listing survives removals */
+    char name[NAME_MAX + 1];
+};
+
+struct node {
+    struct stat status;
+    enum role role;
+    bool fixed;  /* part of the view: it cannot be removed, moved or changed */
+    bool sealed; /* a folder that takes no new name */
+    unsigned open_count;
+    const char *fixed_bytes; /* in the loaded image; null if the bytes are in `content` */
+    struct content content;
+    struct entry *entries;
+    struct {
+        uint64_t start;
+        bool has_reader, has_writer;
+    } pipe;
+};
+
+/* content.c */
+
+#define CONTENT_SIZE_LIMIT (UINT64_C(1) << 48)
+
+void content_read(struct content *content, void *buffer, size_t size, uint64_t offset);
+
+/* Returns how much was written, which is less than `size` only at the memory limit. */
+size_t content_write(struct content *content, const void *buffer, size_t size, uint64_t offset);
+
+/* Everything from `size` on reads as zero afterwards. */
+void content_cut(struct content *content, uint64_t size);
+
+/* nodes.c: errors are negated error numbers. */
+
+/* It has no name yet. Null at the memory limit. */
+struct node *node_create(mode_t mode);
+
+/* Frees the node if it has no name and is not open. */
+void node_collect(struct node *node);
+
+struct node *node_find(struct node *folder, const char *name, size_t length);
+int node_link(struct node *folder, const char *name, size_t length, struct node *node);
+void node_unlink(struct node *folder, const char *name);
+
+/* Puts `node` in place of what has this name. */
+void node_replace(struct node *folder, const char *name, struct node *node);
+
+/* `access` is a mask of R_OK, W_OK and X_OK. */
+int node_permits(const struct node *node, int access);
+
+size_t node_read(struct node *node, void *buffer, size_t size, uint64_t offset);
+int64_t node_write(struct node *node, const void *buffer, size_t size, uint64_t offset);
+int node_resize(struct node *node, uint64_t size);
+
+#endif

@@ -1,0 +1,64 @@
+/* The one process of a sandbox: its manifest, identity, clock and end. */
+#ifndef AMPHIBOX_PROCESS_H
+#define AMPHIBOX_PROCESS_H
+
+#include <time.h>
+
+#include "common/manifest.h"
+#include "sandbox/machine.h"
+
+/* Not 1, as programs behave differently when they take themselves for init. */
+#define PROCESS_ID 2
+#define PARENT_ID 1
+
+#define UNCHANGED_ID UINT32_MAX
+
+#define NANOSECONDS_PER_SECOND 1000000000L
+#define NANOSECONDS_PER_MICROSECOND 1000
+#define MICROSECONDS_PER_SECOND 1000000
+
+/* main.c */
+
+/* The text of the next record of a kind after `previous`, or of the first after null. */
+const char *manifest_next(enum record_kind kind, const char *previous);
+
+/* loader.c */
+
+void program_load(const void *file, struct registers *registers);
+
+/* process_calls.c */
+
+struct identity {
+    uint32_t user;
+    uint32_t group;
+    uint32_t creation_mask;
+};
+
+extern struct identity identity;
+
+void process_start(void);
+
+/* Every descriptor is below this, which the program may lower. */
+uint64_t descriptor_ceiling(void);
+
+/* `ending` is ENDING_EXIT or ENDING_SIGNAL. */
+_Noreturn void process_end(enum ending ending, int code);
+
+/* time_calls.c */
+
+/* The time of day, a few milliseconds old at most. */
+struct timespec clock_recent(void);
+
+/* On the monotonic clock. */
+struct timespec deadline_after(struct timespec duration);
+
+/* Zero once the deadline has passed. */
+struct timespec time_until(struct timespec deadline, struct timespec now);
+
+/* On the monotonic clock or the time of day. Gives 0 or -EINTR. */
+int sleep_until(clockid_t clock, struct timespec deadline);
+
+/* -EFAULT or -EINVAL if the program's is not a valid duration. */
+int duration_read(struct timespec *duration, uint64_t address);
+
+#endif

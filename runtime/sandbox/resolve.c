@@ -1,0 +1,300 @@
+/*
+ * Turns a program's path into a canonical one, in the sandbox's view. Links and ".." are resolved
+ * here and never by Linux, so a link that leaves a grant leads to what the sandbox sees there.
+ */
+#include <errno.h>
+#include <string.h>
+
+#include "common/path.h"
+#include "sandbox/files.h"
+#include "sandbox/forward.h"
+#include "sandbox/memory.h"
+#include "sandbox/process.h"
+
+#define DECIMAL_BASE 10
+
+struct walk {
+    const char *text; /* as the program gave it */
+    unsigned flags;
+
+    /*
+     * Asking Linux about each folder on the way is slow, and the launcher refuses a path through a
+     * link with ELOOP anyway. So a walk asks only about the last name until that happens.
+     */
+    bool careful;
+    unsigned link_count;
+    const char *rest; /* in `pending` */
+    char pending[2 * PATH_MAX];
+};
+
+/* Stands for each link in /proc/self/fd. */
+static struct node descriptor_link;
+
+static struct file *file_named(const char *name)
+{
+    uint64_t descriptor = 0;
+
+    for (; *name >= '0' && *name <= '9' && descriptor < DESCRIPTOR_LIMIT; name++) {
+        descriptor = descriptor * DECIMAL_BASE + (uint64_t)(*name - '0');
+    }
+    return *name == '\0' ? descriptor_any_file(descriptor) : NULL;
+}
+
+static int look_inside(struct location *location)
+{
+    struct node *node = root_node;
+
+    for (const char *name = skip_slashes(location->path); *name != '\0';
+         name = skip_slashes(name + component_length(name))) {
+        if (node == NULL || !S_ISDIR(node->status.st_mode)) {
+            location->parent = NULL;
+            return node == NULL ? -ENOENT : -ENOTDIR;
+        }
+        location->parent = node;
+        node = node_find(node, name, component_length(name));
+        if (location->parent->role == ROLE_DESCRIPTORS && file_named(name) != NULL) {
+            descriptor_link.status.st_mode = S_IFLNK | S_IRWXU;
+            descriptor_link.status.st_nlink = 1;
+            descriptor_link.fixed = true;
+            node = &descriptor_link;
+        }
+    }
+    if (node == NULL) {
+        return -ENOENT;
+    }
+    location->node = node;
+    location->status = node->status;
+    return 0;
+}
+
+/* Finds what is at the location's path, following nothing. */
+static int look(struct location *location)
+{
+    location->file = NULL;
+    location->node = NULL;
+    location->parent = NULL;
+
+    int error =
+        path_is_outside(location->path)
+            ? (int)FORWARD(FORM_NEWFSTATAT, 0, POINTER(location->path), POINTER(&location->status))
+            : look_inside(location);
+
+    location->exists = error == 0;
+    return error;
+}
+
+int resolve_descriptor(struct file *file, struct location *location)
+{
+    if (file == NULL) {
+        return -EBADF;
+    }
+    location->exists = true;
+    location->file = file;
+    location->node = file->node;
+    location->parent = NULL;
+    return file_status(file, &location->status);
+}
+
+int64_t location_read_link(const struct location *location, char *target)
+{
+    if (location->node == &descriptor_link) {
+        const struct file *file = file_named(path_last(location->path));
+        const char *text = file->path;
+
+        if (text == NULL) {
+            text = file == terminal_file() ? "/dev/tty" : "pipe:[0]";
+        }
+        memcpy(target, text, strlen(text) + 1);
+        return (int64_t)strlen(text);
+    }
+    if (location->node != NULL) {
+        return (int64_t)node_read(location->node, target, PATH_MAX - 1, 0);
+    }
+    return FORWARD(FORM_READLINKAT, 0, POINTER(location->path), POINTER(target), PATH_MAX - 1);
+}
+
+int64_t change_outcome(const struct location *location, int64_t result)
+{
+    const char *path = location->file != NULL ? location->file->path : location->path;
+
+    if (result == -EROFS && path != NULL) {
+        denial_note(DENIAL_CHANGE, path, "");
+    }
+    return result;
+}
+
+/* The open file that /dev/tty or a link in /proc/self/fd stands for, if that file has no path. */
+static struct file *stream_at(const struct location *location)
+{
+    if (location->node == &descriptor_link) {
+        struct file *file = file_named(path_last(location->path));
+
+        return file->path == NULL ? file : NULL;
+    }
+    return location->node != NULL && location->node->role == ROLE_TERMINAL ? terminal_file() : NULL;
+}
+
+static int follow_link(struct walk *walk, struct location *location)
+{
+    char target[PATH_MAX];
+    size_t rest_size = strlen(walk->rest) + 1;
+
+    if (++walk->link_count > LINK_DEPTH_LIMIT) {
+        return -ELOOP;
+    }
+    int64_t length = location_read_link(location, target);
+
+    if (length <= 0) {
+        return length == 0 ? -ENOENT : (int)length;
+    }
+    if ((size_t)length + rest_size > sizeof walk->pending) {
+        return -ENAMETOOLONG;
+    }
+    memmove(walk->pending + length, walk->rest, rest_size);
+    memcpy(walk->pending, target, (size_t)length);
+    walk->rest = walk->pending;
+    path_remove_last(location->path);
+    if (target[0] == '/') {
+        location->path[1] = '\0';
+    }
+    return 0;
+}
+
+static bool is_an_argument(const char *text)
+{
+    for (const char *word = NULL; (word = manifest_next(RECORD_ARGUMENT, word)) != NULL;) {
+        if (strcmp(word, text) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/*
+ * A missing name counts as denied where a grant could have supplied it. Names in /tmp are the
+ * program's secret, so there only one that came from the command line counts.
+ */
+static int missing(const struct walk *walk, const struct location *location, bool is_last)
+{
+    const struct node *parent = location->parent;
+    bool creating = (walk->flags & RESOLVE_MISSING) != 0;
+    enum denial denial = (walk->flags & RESOLVE_CHANGE) != 0 ? DENIAL_CHANGE : DENIAL_READ;
+
+    if (parent == NULL) {
+        return is_last && creating && path_is_outside(location->path) ? 0 : -ENOENT;
+    }
+    if (is_last && creating && !parent->sealed) {
+        return 0;
+    }
+    if (parent->sealed ? !path_is_within(location->path, "/proc")
+                       : parent->fixed && is_an_argument(walk->text)) {
+        denial_note(creating ? DENIAL_CREATE : denial, location->path, walk->rest);
+    }
+    return -ENOENT;
+}
+
+enum {
+    WALK_DONE = 0,
+    WALK_ON = 1
+};
+
+/* Deals with the name that has just been appended to the path. */
+static int step(struct walk *walk, struct location *location)
+{
+    const char *next = skip_slashes(walk->rest);
+    bool is_last = *next == '\0';
+
+    if (!walk->careful && !is_last && component_dots(next) == 0 &&
+        path_is_outside(location->path)) {
+        return WALK_ON;
+    }
+    location->ends_in_slash = is_last && *walk->rest == '/';
+
+    bool follows = !is_last || (walk->flags & RESOLVE_FOLLOW) != 0 ||
+                   (location->ends_in_slash && (walk->flags & RESOLVE_NAME) == 0);
+    int error = look(location);
+
+    if (error != 0) {
+        return error == -ENOENT ? missing(walk, location, is_last) : error;
+    }
+    struct file *stream = follows ? stream_at(location) : NULL;
+
+    if (stream != NULL) {
+        return *walk->rest == '\0' ? resolve_descriptor(stream, location) : -ENOTDIR;
+    }
+    if (follows && S_ISLNK(location->status.st_mode)) {
+        error = follow_link(walk, location);
+        return error != 0 ? error : WALK_ON;
+    }
+    if (*walk->rest == '/' && !S_ISDIR(location->status.st_mode)) {
+        return -ENOTDIR;
+    }
+    return is_last ? WALK_DONE : WALK_ON;
+}
+
+static int walk_from(const char *base, struct walk *walk, struct location *location)
+{
+    memcpy(location->path, base, strlen(base) + 1);
+    memcpy(walk->pending, walk->text, strlen(walk->text) + 1);
+    walk->link_count = 0;
+    location->ends_in_slash = false;
+    location->ends_in_dots = false;
+    for (walk->rest = walk->pending; *skip_slashes(walk->rest) != '\0';) {
+        const char *name = skip_slashes(walk->rest);
+
+        walk->rest = name + component_length(name);
+        if (component_dots(name) == 2) {
+            path_remove_last(location->path);
+        }
+        if (component_dots(name) != 0) {
+            continue;
+        }
+        if (!path_append(location->path, name, component_length(name))) {
+            return -ENAMETOOLONG;
+        }
+        int outcome = step(walk, location);
+
+        if (outcome != WALK_ON) {
+            return outcome;
+        }
+    }
+    location->ends_in_dots = true;
+    return look(location);
+}
+
+int resolve(uint64_t folder, uint64_t address, unsigned flags, struct location *location)
+{
+    char text[PATH_MAX];
+    const char *base = current_folder;
+    struct walk walk;
+    int error = user_read_string(text, address, sizeof text);
+
+    if (error != 0) {
+        return error;
+    }
+    if (text[0] == '\0' && (flags & RESOLVE_EMPTY) == 0) {
+        return -ENOENT;
+    }
+    if (text[0] == '/') {
+        base = "/";
+    } else if ((int)folder != AT_FDCWD) {
+        struct file *file = descriptor_any_file(folder);
+
+        if (file == NULL || text[0] == '\0') {
+            return resolve_descriptor(file, location);
+        }
+        if (!S_ISDIR(file->type) || file->path == NULL) {
+            return -ENOTDIR;
+        }
+        base = file->path;
+    }
+    walk.text = text;
+    walk.flags = flags;
+    walk.careful = false;
+    error = walk_from(base, &walk, location);
+    if (error == -ELOOP) {
+        walk.careful = true;
+        error = walk_from(base, &walk, location);
+    }
+    return error;
+}

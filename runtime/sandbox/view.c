@@ -1,0 +1,224 @@
+/* What a sandbox sees: its own places, the grants, and just enough folders to lead to them. */
+#include <string.h>
+
+#include "common/path.h"
+#include "sandbox/files.h"
+#include "sandbox/memory.h"
+#include "sandbox/process.h"
+
+#define READABLE (S_IRUSR | S_IRGRP | S_IROTH)
+#define RUNNABLE (READABLE | S_IXUSR | S_IXGRP | S_IXOTH)
+#define NOBODY 65534
+#define DECIMAL_BASE 10
+#define KIBIBYTE 1024
+
+/* Linux's Documentation/admin-guide/devices.txt. */
+#define DEVICE(major, minor) ((major) << 8 | (minor))
+
+static const struct {
+    const char *path;
+    enum role role;
+    dev_t number;
+} devices[] = {
+    {"/dev/null", ROLE_NULL, DEVICE(1, 3)},      {"/dev/zero", ROLE_ZERO, DEVICE(1, 5)},
+    {"/dev/full", ROLE_FULL, DEVICE(1, 7)},      {"/dev/random", ROLE_RANDOM, DEVICE(1, 8)},
+    {"/dev/urandom", ROLE_RANDOM, DEVICE(1, 9)}, {"/dev/tty", ROLE_TERMINAL, DEVICE(5, 0)},
+};
+
+static const struct {
+    const char *path;
+    const char *target;
+} links[] = {
+    {"/dev/fd", "/proc/self/fd"},       {"/dev/stdin", "/proc/self/fd/0"},
+    {"/dev/stdout", "/proc/self/fd/1"}, {"/dev/stderr", "/proc/self/fd/2"},
+    {"/proc/thread-self", "self"},
+};
+
+char current_folder[PATH_MAX];
+struct node *root_node;
+
+static const char *grants[GRANT_LIMIT];
+static size_t grant_count;
+
+bool path_is_outside(const char *path)
+{
+    for (size_t index = 0; index < grant_count; index++) {
+        if (path_is_within(path, grants[index]) && grant_prevails(grants[index], path)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+size_t format_decimal(char *text, uint64_t number)
+{
+    size_t length = 1;
+
+    for (uint64_t rest = number; rest >= DECIMAL_BASE; rest /= DECIMAL_BASE) {
+        length++;
+    }
+    text[length] = '\0';
+    for (size_t index = length; index-- > 0; number /= DECIMAL_BASE) {
+        text[index] = (char)('0' + number % DECIMAL_BASE);
+    }
+    return length;
+}
+
+static void require_memory(bool success)
+{
+    if (!success) {
+        finish(ENDING_OUT_OF_MEMORY, 0);
+    }
+}
+
+static struct node *create_fixed(mode_t mode)
+{
+    struct node *node = node_create(mode);
+
+    require_memory(node != NULL);
+    node->fixed = true;
+    node->sealed = S_ISDIR(mode);
+    return node;
+}
+
+/* The node at `path`, made with its ancestors if need be. What is there already stays. */
+static struct node *provide(const char *path, mode_t mode)
+{
+    struct node *node = root_node;
+
+    for (path = skip_slashes(path); *path != '\0';) {
+        size_t length = component_length(path);
+        struct node *parent = node;
+
+        if (length > NAME_MAX) {
+            finish(ENDING_BAD_MANIFEST, 0);
+        }
+        node = node_find(parent, path, length);
+        if (node == NULL) {
+            node = create_fixed(path[length] == '\0' ? mode : S_IFDIR | RUNNABLE);
+            require_memory(node_link(parent, path, length, node) == 0);
+        }
+        path = skip_slashes(path + length);
+    }
+    return node;
+}
+
+static void provide_bytes(const char *path, mode_t mode, const char *bytes, size_t size)
+{
+    struct node *node = provide(path, mode);
+
+    if (node->status.st_mode == mode && node->status.st_size == 0) {
+        node->fixed_bytes = bytes;
+        node->status.st_size = (off_t)size;
+    }
+}
+
+static void provide_link(const char *path, const char *target)
+{
+    provide_bytes(path, S_IFLNK | ACCESSPERMS, target, strlen(target));
+}
+
+static void append(struct node *node, const char *bytes, size_t size)
+{
+    require_memory(node_write(node, bytes, size, (uint64_t)node->status.st_size) == (int64_t)size);
+}
+
+static void append_text(struct node *node, const char *text)
+{
+    append(node, text, strlen(text));
+}
+
+static void append_number(struct node *node, const char *before, uint64_t number, const char *after)
+{
+    char digits[DECIMAL_SIZE];
+
+    append_text(node, before);
+    append(node, digits, format_decimal(digits, number));
+    append_text(node, after);
+}
+
+static void provide_accounts(void)
+{
+    struct node *users = provide("/etc/passwd", S_IFREG | READABLE);
+    struct node *groups = provide("/etc/group", S_IFREG | READABLE);
+
+    append_text(users, "root:x:0:0:root:/tmp:/bin/sh\n");
+    if (identity.user != 0 && identity.user != NOBODY) {
+        append_number(users, "user:x:", identity.user, ":");
+        append_number(users, "", identity.group, ":user:/tmp:/bin/sh\n");
+    }
+    append_text(users, "nobody:x:65534:65534:nobody:/tmp:/bin/sh\n");
+    append_text(groups, "root:x:0:\n");
+    if (identity.group != 0 && identity.group != NOBODY) {
+        append_number(groups, "user:x:", identity.group, ":\n");
+    }
+    append_text(groups, "nogroup:x:65534:\n");
+}
+
+static void provide_proc(void)
+{
+    struct node *command = provide("/proc/self/cmdline", S_IFREG | READABLE);
+    struct node *memory = provide("/proc/meminfo", S_IFREG | READABLE);
+    uint64_t available = (memory_limit() - memory_used()) / KIBIBYTE;
+
+    for (const char *word = NULL; (word = manifest_next(RECORD_ARGUMENT, word)) != NULL;) {
+        append(command, word, strlen(word) + 1);
+    }
+    append_number(memory, "MemTotal: ", memory_limit() / KIBIBYTE, " kB\n");
+    append_number(memory, "MemFree: ", available, " kB\n");
+    append_number(memory, "MemAvailable: ", available, " kB\n");
+    append_text(provide("/proc/cpuinfo", S_IFREG | READABLE), "processor\t: 0\n\n");
+    append_text(provide("/proc/mounts", S_IFREG | READABLE), "amphibox / tmpfs rw 0 0\n");
+    provide("/proc/self/fd", S_IFDIR | RUNNABLE)->role = ROLE_DESCRIPTORS;
+    provide_link("/proc/self/exe", manifest_next(RECORD_PROGRAM, NULL));
+}
+
+static void provide_own_places(void)
+{
+    provide("/tmp", S_IFDIR | S_ISVTX | ACCESSPERMS)->sealed = false;
+    provide("/dev/shm", S_IFDIR | S_ISVTX | ACCESSPERMS)->sealed = false;
+    for (size_t index = 0; index < COUNT_OF(devices); index++) {
+        struct node *node = provide(devices[index].path, S_IFCHR | DEFFILEMODE);
+
+        node->role = devices[index].role;
+        node->status.st_rdev = devices[index].number;
+    }
+    for (size_t index = 0; index < COUNT_OF(links); index++) {
+        provide_link(links[index].path, links[index].target);
+    }
+    provide_accounts();
+    provide_proc();
+}
+
+static void provide_grants(enum record_kind kind)
+{
+    for (const char *path = NULL; (path = manifest_next(kind, path)) != NULL;) {
+        if (grant_count == GRANT_LIMIT) {
+            finish(ENDING_BAD_MANIFEST, 0);
+        }
+        grants[grant_count++] = path;
+        provide(path, S_IFDIR | RUNNABLE)->role = ROLE_GRANT;
+    }
+}
+
+void view_start(const void *program, size_t program_size)
+{
+    const char *folder = manifest_next(RECORD_FOLDER, NULL);
+
+    root_node = create_fixed(S_IFDIR | RUNNABLE);
+    root_node->status.st_nlink = 1;
+    provide_own_places();
+    provide_grants(RECORD_READ_ONLY);
+    provide_grants(RECORD_READ_WRITE);
+    provide(folder, S_IFDIR | RUNNABLE);
+    memcpy(current_folder, folder, strlen(folder) + 1);
+    for (const char *path = NULL; (path = manifest_next(RECORD_LINK, path)) != NULL;) {
+        const char *target = manifest_next(RECORD_TARGET, path);
+
+        if (target == NULL || target[0] == '\0' || strlen(target) >= PATH_MAX) {
+            finish(ENDING_BAD_MANIFEST, 0);
+        }
+        provide_link(path, target);
+    }
+    provide_bytes(manifest_next(RECORD_PROGRAM, NULL), S_IFREG | RUNNABLE, program, program_size);
+}
