@@ -8,6 +8,7 @@
 #include "vcpu.h"
 
 enum exit_kind {
+    EXIT_SETTLED, /* the back end has dealt with it */
     EXIT_HYPERCALL,
     EXIT_CPUID,
     EXIT_READ_MSR,

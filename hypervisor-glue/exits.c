@@ -13,6 +13,8 @@ static void serve_os_exit(struct cpu *cpu, enum exit_kind kind)
     struct vcpu *vcpu = cpu->current;
 
     switch (kind) {
+    case EXIT_SETTLED:
+        break;
     case EXIT_HYPERCALL:
         hypercall_serve(cpu);
         break;
@@ -52,6 +54,8 @@ static void serve_domain_exit(struct cpu *cpu, enum exit_kind kind)
     struct vcpu *vcpu = cpu->current;
 
     switch (kind) {
+    case EXIT_SETTLED:
+        break;
     case EXIT_HYPERCALL:
         hypercall_serve(cpu);
         break;

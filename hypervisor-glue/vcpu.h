@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "extended_state.h"
+#include "hypercalls.h"
 #include "x86.h"
 
 #define VECTORS_PER_WORD 64
@@ -34,7 +35,7 @@ struct vcpu {
     _Alignas(PAGE_SIZE) uint8_t control_block[PAGE_SIZE]; /* the back end's */
     struct extended_state extended;
     struct general_registers registers;
-    uint64_t pending_interrupts[VECTOR_COUNT / VECTORS_PER_WORD];
+    uint64_t pending_interrupts[AMPHIBOX_VECTOR_COUNT / VECTORS_PER_WORD];
     bool shut_down; /* its state is undefined, so it must never run again */
 };
 

@@ -1,9 +1,7 @@
 # The Linux driver, and the rules for any module that is built against Debian's kernel headers.
 
-MONITOR_DIRECTORY ?= extracted/c
-
 MODULE_HEADERS := $(wildcard runtime/driver/*.h) hypervisor-glue/signature.h \
-	$(MONITOR_DIRECTORY)/hypercalls.h
+	extracted/c/hypercalls.h
 
 # What kbuild would pass, less the options that only gcc knows.
 MODULE_TIDY_FLAGS := -std=gnu11 -nostdinc -D__KERNEL__ -DMODULE -DCC_USING_FENTRY \
@@ -13,9 +11,9 @@ MODULE_TIDY_FLAGS := -std=gnu11 -nostdinc -D__KERNEL__ -DMODULE -DCC_USING_FENTR
 	$(addprefix -isystem $(KERNEL_HEADERS)/,arch/x86/include/generated include \
 		arch/x86/include/generated/uapi include/generated/uapi) \
 	-include linux/compiler-version.h -include linux/kconfig.h -include linux/compiler_types.h \
-	$(addprefix -iquote ,$(sort $(dir $(MODULE_HEADERS))))
+	-iquote runtime/driver -iquote hypervisor-glue -iquote extracted/c
 
-# $(eval $(call kernel-module,FILE,FILES)) gives the rule for the module FILE, from C FILES and
+# $(eval $(call kernel-module,FILE,FILES)) gives the rule for the module FILE, from sources and
 # headers. Kbuild writes beside its sources, so it gets copies. BTF would need Debian's vmlinux.
 define kernel-module
 $1: $2 $(MODULE_HEADERS) $(KERNEL_STAMP) make/driver.mk
@@ -23,7 +21,7 @@ $1: $2 $(MODULE_HEADERS) $(KERNEL_STAMP) make/driver.mk
 	mkdir -p $1.kbuild
 	cp $2 $(MODULE_HEADERS) $1.kbuild
 	printf '%s\n' 'obj-m := $(notdir $(1:.ko=.o))' \
-		'$(notdir $(1:.ko=))-y := $(notdir $(patsubst %.c,%.o,$(filter %.c,$2)))' \
+		'$(notdir $(1:.ko=))-y := $(notdir $(addsuffix .o,$(basename $(filter %.c %.S,$2))))' \
 		'ccflags-y := -Werror -g0 -ffile-prefix-map=$(abspath $1).kbuild/=' \
 		'ccflags-y += -ffile-prefix-map=$(abspath $(BUILD))/=' > $1.kbuild/Kbuild
 	+MAKEFLAGS= $$(MAKE) --silent -C $(KERNEL_HEADERS) M=$(abspath $1).kbuild \

@@ -1,16 +1,14 @@
 # The hypervisor: the hand-written glue, the extracted monitor and BearSSL's SHA-256.
 
-MONITOR_DIRECTORY ?= extracted/c
-
 GLUE_C_SOURCES := $(sort $(wildcard hypervisor-glue/*.c hypervisor-glue/*/*.c))
 GLUE_ASSEMBLY := $(sort $(wildcard hypervisor-glue/*.S hypervisor-glue/*/*.S))
 GLUE_OBJECTS := $(patsubst %,$(BUILD)/%.o,$(GLUE_C_SOURCES) $(GLUE_ASSEMBLY))
 GLUE_HEADERS := $(wildcard hypervisor-glue/*.h hypervisor-glue/*/*.h) \
-	$(MONITOR_DIRECTORY)/hypercalls.h $(MONITOR_DIRECTORY)/monitor.h
+	extracted/c/hypercalls.h extracted/c/monitor.h
 
 # Vector registers keep a guest's values while the hypervisor runs, so the compiler may use none.
 # Hardware and firmware structures are read through casts, and some lie in the first page.
-HYPERVISOR_LANGUAGE := -std=gnu11 -ffreestanding -iquote hypervisor-glue -iquote $(MONITOR_DIRECTORY)
+HYPERVISOR_LANGUAGE := -std=gnu11 -ffreestanding -iquote hypervisor-glue -iquote extracted/c
 HYPERVISOR_FLAGS := $(HYPERVISOR_LANGUAGE) -O2 -Wall -Wextra -Wshadow -Werror \
 	-mgeneral-regs-only -mno-red-zone -fno-pie -fno-stack-protector -fcf-protection=none \
 	-fno-asynchronous-unwind-tables -fno-strict-aliasing -fno-delete-null-pointer-checks \
@@ -22,20 +20,21 @@ $(BUILD)/hypervisor-glue/%.o: hypervisor-glue/% $(GLUE_HEADERS) make/hypervisor.
 	@mkdir -p $(@D)
 	gcc $(HYPERVISOR_FLAGS) -c $< -o $@
 
-# $(eval $(call hypervisor-image,NAME,FLAGS,SOURCES)) gives the rules for $(BUILD)/NAME.elf. The
-# monitor and any further C SOURCES are compiled with FLAGS; all images share the glue's objects.
+# $(eval $(call hypervisor-image,NAME,FLAGS,SOURCES,LINK_FLAGS)) gives the rules for
+# $(BUILD)/NAME.elf. The monitor and any further C SOURCES are compiled with FLAGS. All images share
+# the glue's objects.
 define hypervisor-image
 $(BUILD)/$1.objects/%.o: %.c $(GLUE_HEADERS) make/hypervisor.mk
 	@mkdir -p $$(@D)
 	gcc $(HYPERVISOR_FLAGS) $2 -c $$< -o $$@
 
 $(BUILD)/$1.elf: $(GLUE_OBJECTS) hypervisor-glue/image.ld \
-		$(patsubst %.c,$(BUILD)/$1.objects/%.o,$(MONITOR_DIRECTORY)/monitor.c $3)
-	ld $(HYPERVISOR_LINK_FLAGS) -o $$@ $$(filter %.o,$$^) \
+		$(patsubst %.c,$(BUILD)/$1.objects/%.o,extracted/c/monitor.c $3)
+	ld $(HYPERVISOR_LINK_FLAGS) $4 -o $$@ $$(filter %.o,$$^) \
 		"$$$$(gcc -print-file-name=libbearssl.a)"
 endef
 
-$(eval $(call hypervisor-image,amphibox,,))
+$(eval $(call hypervisor-image,amphibox))
 
 .PHONY: tidy-hypervisor
 tidy-hypervisor:

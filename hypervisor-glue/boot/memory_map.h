@@ -8,7 +8,7 @@
 
 #include "hypercalls.h"
 
-#define MEMORY_USABLE 1
+#define MEMORY_USABLE AMPHIBOX_USABLE_RAM
 #define MEMORY_RESERVED 2
 
 struct memory_region {

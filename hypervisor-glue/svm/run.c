@@ -3,8 +3,6 @@
 #include "memory.h"
 #include "svm/svm.h"
 
-#define SPACE_COUNT (AMPHIBOX_SPACE_OS + 1 + AMPHIBOX_DOMAIN_COUNT)
-
 #define HLT_LENGTH 1
 #define VMMCALL_LENGTH 3
 #define TWO_BYTE_OPCODE_LENGTH 2 /* CPUID, RDMSR, WRMSR and INVD */
@@ -14,7 +12,7 @@
  * runs. That one rule covers the monitor's flushes, the vCPUs of one domain, which have page
  * tables of their own, and the spaces that share the last ASID of a CPU that has too few.
  */
-static const struct vcpu *asid_users[SPACE_COUNT];
+static const struct vcpu *asid_users[AMPHIBOX_SPACE_COUNT];
 
 static uint32_t asid_of(uint64_t space)
 {
@@ -65,6 +63,24 @@ static uint64_t event_to_repeat(uint64_t event)
     return event;
 }
 
+/*
+ * A domain can set no breakpoint, and a CPU disarms the OS's when it loads the domain's DR7. QEMU
+ * leaves them armed. Passing over one keeps the OS from raising a fault at a place that it chose.
+ */
+static enum exit_kind classify_debug_exception(struct vcpu *vcpu)
+{
+    struct vmcb *vmcb = vmcb_of(vcpu);
+    const bool is_breakpoint = (vmcb->dr6 & DR6_BREAKPOINTS) && !(vmcb->dr6 & DR6_SINGLE_STEP);
+
+    vmcb->dr6 = DR6_RESET;
+    if (is_breakpoint) {
+        vmcb->rflags |= RFLAGS_RF;
+        return EXIT_SETTLED;
+    }
+    backend_raise_exception(vcpu, VECTOR_DEBUG);
+    return EXIT_EXCEPTION;
+}
+
 static enum exit_kind classify_exit(struct vcpu *vcpu)
 {
     const struct vmcb *vmcb = vmcb_of(vcpu);
@@ -80,8 +96,9 @@ static enum exit_kind classify_exit(struct vcpu *vcpu)
     case SVM_EXIT_NMI:
         return EXIT_INTERRUPT;
     case SVM_EXIT_EXCEPTION + VECTOR_DEBUG:
+        return classify_debug_exception(vcpu);
     case SVM_EXIT_EXCEPTION + VECTOR_ALIGNMENT_CHECK:
-        backend_raise_exception(vcpu, (unsigned)(vmcb->exit_code - SVM_EXIT_EXCEPTION));
+        backend_raise_exception(vcpu, VECTOR_ALIGNMENT_CHECK);
         return EXIT_EXCEPTION;
     case SVM_EXIT_HLT:
         return EXIT_HALT;

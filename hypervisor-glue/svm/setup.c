@@ -9,7 +9,6 @@
 #define SVM_EDX_NEXT_RIP BIT(3)
 #define SVM_EDX_FLUSH_BY_ASID BIT(6)
 #define VM_CR_SVM_DISABLED BIT(4)
-#define CAPACITIES_EBX_RDPRU BIT(4)
 
 /* The host's, the OS's, and one that all domains can share. */
 #define FEWEST_ASIDS 3
