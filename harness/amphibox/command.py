@@ -33,16 +33,17 @@ class BroughtFile(NamedTuple):
 
     content: BinaryIO
     guest_path: str
+    stands_in: bool  # for a command that the machine lacks; never so for a sandbox's program
 
     @classmethod
-    def open(cls, path: str) -> "BroughtFile":
+    def open(cls, path: str, *, stands_in: bool) -> "BroughtFile":
         if os.stat(path).st_size > PROGRAM_SIZE_LIMIT:
             raise AmphiboxError(
                 f"a program over {PROGRAM_SIZE_LIMIT >> 20} MiB cannot be brought into an "
                 "emulated machine"
             )
         folder = f"{GUEST_FOLDER}/brought/{os.urandom(8).hex()}"
-        return cls(open(path, "rb"), f"{folder}/{os.path.basename(path)}")
+        return cls(open(path, "rb"), f"{folder}/{os.path.basename(path)}", stands_in)
 
 
 class Command(NamedTuple):
@@ -67,7 +68,7 @@ class Command(NamedTuple):
             else:
                 yield Frame(Kind.LINK, payload=_texts(path, target))
         if self.brought is not None:
-            yield Frame(Kind.BRING, payload=_texts(self.brought.guest_path))
+            yield Frame(Kind.BRING, self.brought.stands_in, _texts(self.brought.guest_path))
             with self.brought.content as content:
                 while chunk := content.read(PAYLOAD_LIMIT):
                     yield Frame(Kind.CONTENT, payload=chunk)

@@ -17,7 +17,7 @@ from amphibox.fileserver import FileServer
 from amphibox.machine import Configuration, Machine, console_tail, showing_console
 from amphibox.protocol import AMOUNT, WINDOW_SIZE, Channel, Frame, Kind
 from amphibox.session import STDOUT
-from amphibox.shares import SHARE_LIMIT, Waypoint, resolve, waypoints_to_create
+from amphibox.shares import SHARE_LIMIT, Waypoint, folders_down_to, waypoints_to_create
 from amphibox.threads import spawn
 
 # A kind of machine is a command line that joins the guest's two ports to the given sockets and
@@ -106,7 +106,9 @@ def _mount_shares(machine: Machine) -> None:
     for share in shares:
         arguments += ["folder" if share.is_folder else "file", "rw" if share.writable else "ro"]
         arguments.append(share.path)
-        mount_points += resolve(share.path)[1]
+        mount_points += folders_down_to(
+            share.path if share.is_folder else os.path.dirname(share.path)
+        )
     command = Command(arguments, waypoints=waypoints_to_create(mount_points, []))
     for frame in command.frames(merge_outputs=True):
         machine.channel.send(frame)

@@ -175,7 +175,6 @@ class FileServer:
         return qid(None)
 
     def _walk(self, fid: int, body: bytes) -> bytes:
-        steps: int
         _, new_fid, steps = struct.unpack_from("<IIH", body)
         file = self._walked[fid]
         if steps > 0:
@@ -186,7 +185,7 @@ class FileServer:
         if new_fid == fid:
             self._clunk(fid, b"")
         self._bind(new_fid, file)
-        return struct.pack("<H", steps) + qid(file) * steps
+        return struct.pack("<H", steps) + (qid(file) if steps else b"")
 
     def _clunk(self, fid: int, _body: bytes) -> bytes:
         del self._walked[fid]

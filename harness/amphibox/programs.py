@@ -12,10 +12,15 @@ from amphibox.command import (
     ROOT,
     BroughtFile,
     Command,
-    Identity,
     caller,
 )
-from amphibox.errors import STATUS_FAILURE, STATUS_NOT_FOUND, AmphiboxError, quoted
+from amphibox.errors import (
+    STATUS_CANNOT_RUN,
+    STATUS_FAILURE,
+    STATUS_NOT_FOUND,
+    AmphiboxError,
+    quoted,
+)
 from amphibox.machine import DEFAULT_MEMORY, MEBIBYTE, Configuration, Machine
 from amphibox.options import Options
 from amphibox.session import Session
@@ -41,16 +46,12 @@ def run_in_sandbox(options: Options) -> int:
     if (status := os.waitstatus_to_exitcode(wait_status)) != 0:
         return status if status > 0 else STATUS_FAILURE
 
-    with _machine(options, view) as machine:
-        path = os.path.realpath(program)
-        brought = None
-        if shares.innermost(machine.configuration.shares, path) is None:
-            brought = BroughtFile.open(program)
-            path = brought.guest_path
-        arguments = _launcher_arguments(options, f"{GUEST_FOLDER}/{settings.RUNTIME}", path)
-        command = Command([f"{GUEST_FOLDER}/bin/{settings.LAUNCHER}", *arguments], brought=brought)
-        timeout = options.timeout and options.timeout + LAUNCHER_GRACE_SECONDS
-        return _execute(machine, view, command, caller(), timeout)
+    brought = BroughtFile.open(program, stands_in=False)
+    inside = _launcher_arguments(options, f"{GUEST_FOLDER}/{settings.RUNTIME}", brought.guest_path)
+    launch = [f"{GUEST_FOLDER}/bin/{settings.LAUNCHER}", *inside]
+    command = Command(launch, identity=caller(), brought=brought)
+    timeout = options.timeout and options.timeout + LAUNCHER_GRACE_SECONDS
+    return _execute(command, options, view, timeout)
 
 
 def run_in_os(options: Options) -> int:
@@ -68,11 +69,13 @@ def run_in_os(options: Options) -> int:
     name = options.command[0]
     program = name if "/" in name else _search_path(name)
     variables = {text.split("=")[0]: text for text in (*GUEST_ENVIRONMENT, *options.variables)}
-    # The agent falls back on the copy if the machine has no program of this name.
-    brought = BroughtFile.open(program) if program and _is_executable(program) else None
-    command = Command(options.command, list(variables.values()), brought=brought)
-    with _machine(options, view) as machine:
-        return _execute(machine, view, command, identity, options.timeout)
+    brought = None
+    if program is not None and os.path.exists(program):
+        if not _is_executable(program):
+            raise AmphiboxError(f"{quoted(name)}: not an executable file", STATUS_CANNOT_RUN)
+        brought = BroughtFile.open(program, stands_in=True)
+    command = Command(options.command, list(variables.values()), identity=identity, brought=brought)
+    return _execute(command, options, view, options.timeout)
 
 
 def configure(options: Options, view: shares.View) -> Configuration:
@@ -98,7 +101,7 @@ def _launcher_arguments(options: Options, runtime: str, program_file: str) -> li
     if options.memory is not None:
         arguments += ["--memory", str(options.memory)]
     if options.timeout is not None:
-        arguments += ["--timeout", f"{options.timeout:f}"]
+        arguments += ["--timeout", str(options.timeout)]
     return [*arguments, "--", *options.command]
 
 
@@ -131,18 +134,14 @@ def _explain_lack(present: Configuration, wanted: Configuration) -> str | None:
     return next(filter(None, lacks), None)
 
 
-def _execute(
-    machine: Machine, view: shares.View, command: Command, identity: Identity, timeout: float | None
-) -> int:
+def _execute(command: Command, options: Options, view: shares.View, timeout: float | None) -> int:
     """Runs `command` in the caller's folder and with the caller's umask."""
-    folder = os.getcwd()
-    waypoints = [*shares.resolve(folder)[1], *view.waypoints]
+    folder = shares.working_folder()
     umask = os.umask(0)
     os.umask(umask)
-    command = command._replace(
-        folder=folder,
-        identity=identity,
-        umask=umask,
-        waypoints=shares.waypoints_to_create(waypoints, machine.configuration.shares),
-    )
-    return Session(machine.channel, command).run(timeout)
+    with _machine(options, view) as machine:
+        waypoints = shares.waypoints_to_create(
+            [*shares.folders_down_to(folder), *view.waypoints], machine.configuration.shares
+        )
+        command = command._replace(folder=folder, umask=umask, waypoints=waypoints)
+        return Session(machine.channel, command).run(timeout)

@@ -6,6 +6,7 @@ machine recreates, empty, so that the grant means the same on both sides.
 """
 
 import errno
+import itertools
 import os
 import stat
 from collections.abc import Iterable, Sequence
@@ -64,10 +65,23 @@ def innermost(shares: Iterable[Share], path: str) -> Share | None:
     return max(around, key=lambda share: len(share.path), default=None)
 
 
+def working_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise AmphiboxError("the current folder has been removed") from None
+
+
+def folders_down_to(folder: str) -> list[Waypoint]:
+    """For a path that holds no link."""
+    steps = (f"/{name}" for name in folder.split("/") if name)
+    return [Waypoint(path) for path in itertools.accumulate(steps)]
+
+
 def resolve(path: str) -> tuple[str, list[Waypoint]]:
     """Follows `path` as the kernel would, and returns its end and all that it passed."""
     os.stat(path)
-    pending = (path if os.path.isabs(path) else os.path.join(os.getcwd(), path)).split("/")
+    pending = (path if os.path.isabs(path) else os.path.join(working_folder(), path)).split("/")
     position = "/"
     waypoints: list[Waypoint] = []
     links = 0

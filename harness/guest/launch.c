@@ -94,6 +94,7 @@ bool launch_prepare(struct launch *launch, const struct frame *frame, const char
         return strlen(payload) + 1 < frame->length &&
                make_link(payload, payload + strlen(payload) + 1);
     case FRAME_BRING:
+        launch->brought_stands_in = frame->value == 1;
         return launch->brought.length == 0 && bring(launch, payload, frame->length);
     default:
         return false;
@@ -152,7 +153,7 @@ void launch_execute(const struct launch *launch, const struct start *start, cons
 
     environ = split_texts(&launch->variables);
     execvp(arguments[0], arguments);
-    if (errno == ENOENT && launch->brought.length > 0) {
+    if (errno == ENOENT && launch->brought_stands_in) {
         execv(buffer_front(&launch->brought), arguments);
         if (errno == ENOENT)
             fail(STATUS_CANNOT_RUN, arguments[0],

@@ -17,6 +17,7 @@ struct launch {
     struct buffer variables;
     struct buffer groups;  /* gid_t */
     struct buffer brought; /* the path of the file that was brought, if any */
+    bool brought_stands_in;
 };
 
 /* The last text of a payload must be terminated for any to be safe to read. */

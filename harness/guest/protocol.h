@@ -5,6 +5,9 @@
  * A command is OPEN, any number of preparing frames, then START. It ends with EXIT or FAILED from
  * the agent, or with DROP from the harness. Frames for a command that has ended are ignored.
  *
+ * If BRING's value is 1, the file is executed when the command itself is not found. A program for a
+ * sandbox is brought with 0, and the agent never executes it.
+ *
  * Nobody sends DATA without CREDIT for it, so a stalled stream holds up no other.
  */
 #ifndef AGENT_PROTOCOL_H
