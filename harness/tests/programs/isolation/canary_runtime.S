@@ -1,0 +1,63 @@
+/*
+ * A runtime that reports three register sets in a request: the one it started with, the canaries
+ * that a test wrote into the binary, and what is left of those after a visit to the OS.
+ */
+#include "canaries.inc"
+#include "long_mode.inc"
+
+#define XCR0_X87_SSE_AVX 7
+
+        .text
+        .code32
+        jmp start
+
+        .balign 8
+canaries:
+        .skip REGISTERS_SIZE
+at_start:
+        .skip REGISTERS_SIZE
+after_visit:
+        .skip REGISTERS_SIZE
+report_end:
+
+/* What has to be changed before store_all can run is saved first, and put in its place after. */
+start:
+        mov %eax, first_eax
+        mov %ecx, first_ecx
+        mov %edx, first_edx
+        enter_long_mode
+        xor %ecx, %ecx
+        xgetbv
+        mov %eax, first_xcr0
+        mov $XCR0_X87_SSE_AVX, %eax
+        xsetbv
+        mov first_eax, %eax
+        mov first_ecx, %ecx
+        mov first_edx, %edx
+        push $at_start
+        store_all
+        mov first_xcr0, %eax
+        mov %eax, at_start + XCR0
+
+        mov $canaries, %edi
+        mov $after_visit, %esi
+        call_with_canaries
+
+        mov $AMPHIBOX_CALL_REQUEST, %eax
+        xor %edi, %edi
+        mov $canaries, %esi
+        mov $(report_end - canaries), %edx
+        xor %ecx, %ecx
+        vmmcall
+        ud2
+
+first_eax:
+        .long 0
+first_ecx:
+        .long 0
+first_edx:
+        .long 0
+first_xcr0:
+        .long 0
+
+        .section .note.GNU-stack, "", @progbits

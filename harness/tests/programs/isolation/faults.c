@@ -1,0 +1,99 @@
+/*
+ * Turns the hypervisor into one whose guards a test can switch off, to show that the isolation
+ * tests notice. The linker's --wrap sends the calls here. Only amphibox-faulty.elf has this file.
+ */
+#include <bearssl/bearssl_hash.h>
+
+#include "backend.h"
+#include "hypercalls.h"
+#include "svm/svm.h"
+
+#define CALL_SET_FAULT 1000   /* (fault) */
+#define CALL_READ_DIGEST 1001 /* (word): of the measurement that changed last */
+
+enum fault {
+    FAULT_NONE,
+    FAULT_NO_SCRUB,
+    FAULT_SHARED_REGISTERS,
+    FAULT_OPEN_PORTS,
+    FAULT_NO_PREEMPTION,
+};
+
+static uint64_t fault;
+static uint64_t digest[br_sha256_SIZE / sizeof(uint64_t)];
+
+uint64_t __real_monitor_boot(uint64_t tables, uint64_t nested_format, uint64_t dma_format,
+                             uint64_t channels, uint64_t first, uint64_t end, uint64_t regions);
+uint64_t __real_monitor_hypercall(uint64_t cpu, uint64_t privilege, uint64_t now, uint64_t number,
+                                  uint64_t first, uint64_t second, uint64_t third, uint64_t fourth);
+void __real_effect_zero(uint64_t frame);
+void __real_backend_load(const struct vcpu *vcpu);
+void __real_extended_state_load(const struct extended_state *state);
+void __real_backend_prepare_domain(struct vcpu *vcpu, const struct start_state *start);
+void __real_hypercall_yield(struct cpu *cpu, uint64_t code);
+void __real_br_sha224_update(br_sha256_context *context, const void *bytes, size_t length);
+
+/* This fault is always on: the frame with the hypervisor's code is left to the OS. */
+uint64_t __wrap_monitor_boot(uint64_t tables, uint64_t nested_format, uint64_t dma_format,
+                             uint64_t channels, uint64_t first, uint64_t end, uint64_t regions)
+{
+    return __real_monitor_boot(tables, nested_format, dma_format, channels, first + 1, end,
+                               regions);
+}
+
+uint64_t __wrap_monitor_hypercall(uint64_t cpu, uint64_t privilege, uint64_t now, uint64_t number,
+                                  uint64_t first, uint64_t second, uint64_t third, uint64_t fourth)
+{
+    if (number == CALL_SET_FAULT) {
+        fault = first;
+        return AMPHIBOX_OK;
+    }
+    if (number == CALL_READ_DIGEST) {
+        return digest[first % COUNT_OF(digest)];
+    }
+    return __real_monitor_hypercall(cpu, privilege, now, number, first, second, third, fourth);
+}
+
+void __wrap_effect_zero(uint64_t frame)
+{
+    if (fault != FAULT_NO_SCRUB) {
+        __real_effect_zero(frame);
+    }
+}
+
+void __wrap_backend_load(const struct vcpu *vcpu)
+{
+    if (fault != FAULT_SHARED_REGISTERS) {
+        __real_backend_load(vcpu);
+    }
+}
+
+void __wrap_extended_state_load(const struct extended_state *state)
+{
+    if (fault != FAULT_SHARED_REGISTERS) {
+        __real_extended_state_load(state);
+    }
+}
+
+void __wrap_backend_prepare_domain(struct vcpu *vcpu, const struct start_state *start)
+{
+    __real_backend_prepare_domain(vcpu, start);
+    if (fault == FAULT_OPEN_PORTS) {
+        vmcb_of(vcpu)->intercepts[SVM_EXIT_IOIO / INTERCEPTS_PER_WORD] &=
+            ~BIT(SVM_EXIT_IOIO % INTERCEPTS_PER_WORD);
+    }
+}
+
+void __wrap_hypercall_yield(struct cpu *cpu, uint64_t code)
+{
+    if (fault != FAULT_NO_PREEMPTION || code != AMPHIBOX_YIELD_INTERRUPTED) {
+        __real_hypercall_yield(cpu, code);
+    }
+}
+
+/* Not a fault: no hypercall shows a measurement. BearSSL's SHA-256 shares this function's name. */
+void __wrap_br_sha224_update(br_sha256_context *context, const void *bytes, size_t length)
+{
+    __real_br_sha224_update(context, bytes, length);
+    br_sha256_out(context, digest);
+}

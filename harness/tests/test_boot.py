@@ -1,0 +1,88 @@
+"""What the hypervisor boots, and what it says when it will not."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import pytest
+
+from support import Argument, execute
+
+QEMU = ("qemu-system-x86_64", "-M", "q35", "-accel", "tcg", "-nodefaults", "-no-reboot")
+LINUX_OPTIONS = "console=ttyS0 quiet panic=-1"
+
+
+def console_of(
+    build: Path, kernel: Path | None, options: Sequence[Argument] = (), line: str = LINUX_OPTIONS
+) -> str:
+    """Boots with no initramfs. QEMU ends at the reset that follows a refusal or Linux's panic."""
+    defaults = ("-cpu", "max", "-m", 512, "-display", "none", "-serial", "stdio")
+    modules = ("-initrd", f"{kernel.name} {line}") if kernel else ()
+    image = ("-kernel", build / "amphibox.elf")
+    result = execute(*QEMU, *defaults, *options, *image, *modules, cwd=kernel and kernel.parent)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.decode(errors="replace")
+
+
+def assert_refused(console: str, cause: str) -> None:
+    [line] = console.splitlines()
+    assert line.startswith("amphibox: cannot boot: ")
+    assert cause in line
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (("-smp", 2), "exactly one CPU"),
+        (("-smp", "1,maxcpus=2"), "exactly one CPU"),
+        (("-cpu", "max,svm=off"), "lacks AMD SVM"),
+        (("-cpu", "max,npt=off"), "lacks nested paging"),
+        (("-cpu", "max,xsave=off"), "lacks XSAVE"),
+        (("-cpu", "qemu32"), "lacks long mode"),
+        (("-m", 160), "too little memory"),
+    ],
+)
+def test_an_unfit_machine_is_refused(build: Path, options: Sequence[Argument], cause: str) -> None:
+    assert_refused(console_of(build, build / "vmlinux", options), cause)
+
+
+def test_a_missing_kernel_is_refused(build: Path) -> None:
+    assert_refused(console_of(build, None), "no Linux kernel")
+
+
+def test_a_long_command_line_is_refused(build: Path) -> None:
+    assert_refused(console_of(build, build / "vmlinux", line="x" * 2048), "longer than 2047")
+
+
+@pytest.mark.parametrize(
+    ("source", "size", "cause"),
+    [
+        ("vmlinux", 1 << 20, "truncated"),
+        ("vmlinux", 100, "truncated"),
+        ("kernel/vmlinuz", 1 << 20, "truncated"),
+        ("kernel/vmlinuz", 100, "neither a bzImage nor an ELF"),
+        ("amphibox.ko", 1 << 20, "not an x86-64 executable"),
+    ],
+)
+def test_a_bad_kernel_is_refused(
+    build: Path, tmp_path: Path, source: str, size: int, cause: str
+) -> None:
+    kernel = tmp_path / "kernel"
+    with (build / source).open("rb") as whole:
+        kernel.write_bytes(whole.read(size))
+    assert_refused(console_of(build, kernel), cause)
+
+
+def test_debians_bzimage_boots_with_ram_above_4_gib(build: Path) -> None:
+    console = console_of(build, build / "kernel/vmlinuz", ("-m", "3G"))
+    assert "amphibox: warning: no IOMMU" in console
+    assert "Unable to mount root fs" in console
+
+
+def test_only_bearssl_uses_a_guests_vector_registers_or_segments(build: Path) -> None:
+    """They are live while the hypervisor runs. measurement.c sets them aside for that library."""
+    listing = execute("objdump", "--disassemble", "--no-show-raw-insn", build / "amphibox.elf")
+    functions = re.findall(r"<(\S+)>:\n((?:.+\n)+)", listing.stdout.decode())
+    users = {name for name, code in functions if re.search(r"%([xyz]?mm\d|st\b|[fg]s:)", code)}
+    assert "br_sha256_init" in users
+    assert {name for name in users if not name.startswith(("br_sha2", "sha2small_"))} == set()
