@@ -30,7 +30,11 @@ def execute(*arguments: Argument, **options: Any) -> Result:
     """`subprocess.run`, by default with an empty input, captured outputs and a time limit."""
     if "stdin" not in options:
         options.setdefault("input", b"")
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": TIME_LIMIT} | options
+    options = {
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.PIPE,
+        "timeout": TIME_LIMIT,
+    } | options
     return subprocess.run(_words(arguments), check=False, **options)
 
 

@@ -1,0 +1,174 @@
+"""What the command says without booting. Here it has no emulator to boot, so a boot would show."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from amphibox import options, protocol
+from amphibox.command import PROGRAM_SIZE_LIMIT
+from amphibox.shares import SHARE_LIMIT, Grant
+from support import BUSYBOX, REPOSITORY, Machine, Result, variant_build
+
+
+@pytest.fixture
+def unbootable(cold: Machine) -> Machine:
+    return replace(cold, variables={"PATH": "/nonexistent"}, process_options={"cwd": cold.folder})
+
+
+def assert_refused(result: Result, status: int, cause: str) -> None:
+    assert (result.returncode, result.stdout) == (status, b""), result.stderr
+    assert re.fullmatch(rb"amphibox: [^\n]+\n", result.stderr), result.stderr
+    assert cause.encode() in result.stderr
+
+
+@pytest.mark.parametrize("action", [[], ["run"], ["up"], ["down"], ["os"], ["doctor"]])
+def test_help_has_an_example(unbootable, action):
+    result = unbootable.amphibox(*action, "--help")
+    assert (result.returncode, result.stderr) == (0, b"")
+    example = result.stdout.decode().partition("example:\n")[2].split()
+    assert example[: 1 + len(action)] == ["amphibox", *action]
+    assert options.parse(example[1:]).action == example[1]
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ([], "COMMAND"),
+        (["fly"], "fly"),
+        (["run"], "a program is needed"),
+        (["run", "--ro"], "--ro"),
+        (["run", "--ro", "", BUSYBOX], "--ro needs a value"),
+        (["run", "--trust", ".", BUSYBOX], "unknown option '--trust'"),
+        (["run", "--time", "1", BUSYBOX], "unknown option '--time'"),
+        (["run", "--user", BUSYBOX], "unknown option '--user'"),
+        (["run", "--env", "NAME", BUSYBOX], "NAME=VALUE"),
+        (["run", "--env", "=value", BUSYBOX], "NAME=VALUE"),
+        (["run", "--memory", "lots", BUSYBOX], "'lots' is not a size"),
+        (["run", "--memory", "0", BUSYBOX], "between 1M and 64G"),
+        (["run", "--timeout", "-1", BUSYBOX], "'-1' is not a number of seconds"),
+        (["run", "--timeout", "nan", BUSYBOX], "'nan' is not a number of seconds"),
+        (["run", "--machine", "vax", BUSYBOX], "vax"),
+        (["run", "--ro", "absent", BUSYBOX], "--ro 'absent': No such file or directory"),
+        (["run", "--rw", b"a\n\xff", BUSYBOX], r"--rw 'a\n\xff': No such file or directory"),
+        (["run", "--ro", ".", "--rw", "./", BUSYBOX], "both --ro and --rw"),
+        (["run", "--ro", "/dev/null", BUSYBOX], "only files and folders"),
+        (["run", "--ro", "/proc", BUSYBOX], "has its own"),
+        (["run", "--machine", "host", BUSYBOX], "/dev/amphibox"),
+        (["up", "--timeout", "1"], "unknown option '--timeout'"),
+        (["up", "now"], "unexpected argument 'now'"),
+        (["up", "--ro", "absent"], "--ro 'absent': No such file or directory"),
+    ],
+)
+def test_bad_usage(unbootable, words, cause):
+    assert_refused(unbootable.amphibox(*words), 125, cause)
+
+
+@pytest.mark.parametrize("words", [["run", BUSYBOX, "true"], ["os", "true"], ["up"]])
+def test_good_usage_asks_for_the_emulator(unbootable, words):
+    assert_refused(unbootable.amphibox(*words), 125, "apt-get install")
+
+
+ELF_CLASS_OFFSET = 4
+ELF_CLASS_32 = b"\1"
+GOOD_PROGRAM = Path(BUSYBOX).read_bytes()
+BAD_PROGRAMS = {
+    "empty": b"",
+    "text": b"These words are no program, however many of them there may be in a file.\n" * 9,
+    "header": GOOD_PROGRAM[:40],
+    "half": GOOD_PROGRAM[: len(GOOD_PROGRAM) // 2],
+    "narrow": GOOD_PROGRAM[:ELF_CLASS_OFFSET] + ELF_CLASS_32 + GOOD_PROGRAM[ELF_CLASS_OFFSET + 1 :],
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("empty", "ELF"),
+        ("text", "ELF"),
+        ("header", "truncated"),
+        ("half", "truncated"),
+        ("narrow", "32-bit"),
+    ],
+)
+def test_bad_program(unbootable, name, cause):
+    program = unbootable.folder / name
+    program.write_bytes(BAD_PROGRAMS[name])
+    program.chmod(0o755)
+    result = unbootable.run(f"./{name}")
+    assert_refused(result, 126, cause)
+    assert f"./{name}".encode() in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("program", "status"), [("./absent", 127), ("absent", 127), ("", 127), ("/usr", 126)]
+)
+def test_no_program(unbootable, program, status):
+    assert_refused(unbootable.run("--", program), status, program)
+
+
+def test_program_too_large_to_bring(unbootable):
+    program = unbootable.folder / "large"
+    program.touch(0o755)
+    os.truncate(program, PROGRAM_SIZE_LIMIT + 1)
+    assert_refused(unbootable.os(program), 125, "256 MiB")
+
+
+def test_too_many_grants(unbootable):
+    grants = []
+    for number in range(SHARE_LIMIT + 1):
+        (unbootable.folder / str(number)).mkdir()
+        grants += ["--ro", number]
+    assert_refused(unbootable.os(*grants, "true"), 125, f"at most {SHARE_LIMIT}")
+
+
+def test_home_that_is_a_file(unbootable):
+    unbootable.home.touch()
+    assert_refused(unbootable.amphibox("up"), 125, str(unbootable.home))
+    assert b"PROBLEM  state" in unbootable.amphibox("doctor").stdout
+
+
+def test_doctor(cold, unbootable):
+    healthy = cold.amphibox("doctor")
+    assert healthy.returncode == 0
+    assert b"QEMU emulator version" in healthy.stdout
+    assert b"PROBLEM" not in healthy.stdout
+
+    partial = variant_build(cold.folder / "build", None, {})
+    (partial / "vmlinux").unlink()
+    ill = replace(unbootable, build=partial).amphibox("doctor")
+    assert ill.returncode == 125
+    assert re.search(rb"PROBLEM  build: .*vmlinux.* `make`", ill.stdout)
+    assert re.search(rb"PROBLEM  emulator: .*apt-get install", ill.stdout)
+
+
+@pytest.mark.parametrize(
+    ("text", "amount"),
+    [("1048576", 1 << 20), ("2048k", 2 << 20), ("64M", 64 << 20), ("2GiB", 2 << 30)],
+)
+def test_sizes(text, amount):
+    assert options.parse(["up", "--memory", text]).memory == amount
+
+
+WORDS = st.one_of(st.sampled_from(["--", "-h", "--ro", "--rw=x", "-"]), st.text("-=a, \n'\udcff"))
+
+
+@given(st.lists(WORDS.filter(lambda word: word not in ("", "--"))), st.lists(WORDS, min_size=1))
+def test_paths_and_arguments_stay_text(paths, command):
+    grants = [word for path in paths for word in ("--ro", path)]
+    parsed = options.parse(["run", *grants, "--", *command])
+    assert parsed.grants == [Grant(path, writable=False) for path in paths]
+    assert parsed.command == command
+    assert options.parse(["os", "program", *command]).command == ["program", *command]
+
+
+def test_both_sides_of_the_protocol_agree():
+    header = (REPOSITORY / "harness/guest/protocol.h").read_text()
+    in_c = {name: int(value) for name, value in re.findall(r"^ +(\w+) = (\d+),", header, re.M)}
+    in_python = {f"FRAME_{kind.name}": kind.value for kind in protocol.Kind}
+    in_python |= {"PAYLOAD_LIMIT": protocol.PAYLOAD_LIMIT, "WINDOW_SIZE": protocol.WINDOW_SIZE}
+    assert in_c == in_python

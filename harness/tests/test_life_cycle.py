@@ -1,0 +1,210 @@
+"""Machines start, stop, die and hang, and never leave a process behind."""
+
+import os
+import shutil
+import signal
+import tempfile
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from amphibox import settings
+from amphibox.command import NOBODY
+from support import BUSYBOX, Machine, outcome, variant_build, wait_until
+
+
+def processes(machine: Machine) -> dict[int, bytes]:
+    """The command lines of all that this test started, which inherit its own $AMPHIBOX_HOME."""
+    mark = b"AMPHIBOX_HOME=" + bytes(machine.home)
+    found = {}
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if mark in (folder / "environ").read_bytes().split(b"\0"):
+                found[int(folder.name)] = (folder / "cmdline").read_bytes()
+    return found
+
+
+def emulators(machine: Machine) -> list[int]:
+    return [number for number, line in processes(machine).items() if b"qemu-system" in line]
+
+
+def with_init(machine: Machine, script: str) -> Machine:
+    init = machine.folder / "init"
+    init.write_text(f"#!/bin/sh\n{script}\n")
+    init.chmod(0o755)
+    return replace(machine, build=variant_build(machine.folder / "build", None, {"/init": init}))
+
+
+@pytest.mark.parametrize(
+    ("number", "status"),
+    [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)],
+    ids=["ctrl-c", "kill"],
+)
+def test_ending_a_cold_run(cold, number, status):
+    with cold.start("run", BUSYBOX, "cat", bufsize=0, start_new_session=True) as process:
+        process.stdin.write(b"running\n")
+        assert process.stdout.readline() == b"running\n"
+        assert len(emulators(cold)) == 1
+        os.killpg(process.pid, number)  # as a terminal does
+        assert process.wait() == status
+        assert process.stderr.read() == b""
+    wait_until(lambda: not processes(cold))
+    assert not cold.home.exists()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("words", [["up"], ["run", BUSYBOX, "true"]], ids=["up", "run"])
+def test_ending_a_boot(cold, words, number):
+    endless = with_init(cold, "sleep 1000")
+    with endless.start(*words) as process:
+        wait_until(lambda: emulators(cold))
+        process.send_signal(number)
+        assert process.wait() == (-number if number == signal.SIGKILL else 128 + number)
+        assert process.stderr.read() == b""
+    wait_until(lambda: not processes(cold))
+    assert b"none is running" in cold.amphibox("doctor").stdout
+
+
+def test_down_ends_a_boot(cold):
+    with with_init(cold, "sleep 1000").start("up") as process:
+        wait_until(lambda: emulators(cold))
+        cold.down()
+        assert process.wait() == 125
+        assert b"stopped while it booted" in process.stderr.read()
+    assert not processes(cold)
+
+
+def test_up_and_down(build, tmp_path):
+    machine = Machine(tmp_path / ("a long, odd\nname " * 10) / os.fsdecode(b"\xff" * 200), build)
+    try:
+        with machine.start("up") as first, machine.start("up") as second:
+            errors = first.stderr.read() + second.stderr.read()
+            assert sorted([first.wait(), second.wait()]) == [0, 125]
+        assert b"already running" in errors
+        assert len(emulators(machine)) == 1
+
+        assert machine.shell("echo kept > /tmp/note").returncode == 0
+        assert machine.os("cat", "/tmp/note").stdout == b"kept\n"
+        assert b"running with --machine amd" in machine.amphibox("doctor").stdout
+        rebuilt = variant_build(tmp_path / "build", None, {"/extra": Path(BUSYBOX)})
+        assert b"another build" in replace(machine, build=rebuilt).os("true").stderr
+
+        with machine.start("os", "sh", "-c", "echo ready; sleep 1000") as victim:
+            assert victim.stdout.readline() == b"ready\n"
+            assert outcome(machine.amphibox("down")) == (0, b"", b"")
+            assert not emulators(machine)
+            assert victim.wait() == 125
+            assert victim.stderr.read().startswith(b"amphibox: the emulated machine stopped")
+        wait_until(lambda: not processes(machine))
+        assert outcome(machine.amphibox("down")) == (0, b"", b"amphibox: no machine was running\n")
+    finally:
+        machine.down()
+
+
+def test_machines_that_die_or_freeze_after_up(cold):
+    cold.up()
+    (emulator,) = emulators(cold)
+    (supervisor,) = set(processes(cold)) - {emulator}
+    impatient = replace(cold, variables={"AMPHIBOX_BOOT_TIMEOUT": "0.3"})
+    for frozen in (emulator, supervisor):
+        os.kill(frozen, signal.SIGSTOP)
+        result = impatient.os("true")
+        assert result.returncode == 125
+        assert b"did not answer within 0.3 s" in result.stderr
+
+    os.kill(supervisor, signal.SIGKILL)
+    wait_until(lambda: not processes(cold))
+    result = cold.run(BUSYBOX, "true")
+    assert result.returncode == 125
+    assert b"has died" in result.stderr
+    assert cold.amphibox("doctor").returncode == 125
+
+    cold.up()
+    result = cold.shell("echo 'amphibox: machine stopped: a test' > /dev/console; sleep 1000")
+    assert result.returncode == 125
+    assert b"| amphibox: machine stopped: a test" in result.stderr
+    wait_until(lambda: not processes(cold))
+    cold.down()
+    assert cold.amphibox("doctor").returncode == 0
+
+
+def test_linux_that_dies_at_boot(cold):
+    result = with_init(cold, "echo last words; reboot -f").amphibox("up")
+    assert (result.returncode, result.stdout) == (125, b"")
+    assert result.stderr.startswith(b"amphibox: boot failed: the emulated machine stopped")
+    assert b"| last words" in result.stderr
+    assert not processes(cold)
+
+
+@pytest.mark.parametrize("words", [["up"], ["os", "true"]])
+def test_image_that_cannot_be_loaded(cold, words):
+    image = cold.folder / "image"
+    image.write_bytes(bytes(10000))
+    result = replace(cold, build=variant_build(cold.folder / "build", image, {})).amphibox(*words)
+    assert result.returncode == 125
+    assert b"boot failed" in result.stderr
+    assert b"| qemu" in result.stderr
+
+
+@pytest.mark.parametrize("words", [["up"], ["os", "true"]])
+def test_boot_that_hangs(cold, words):
+    hanging = replace(with_init(cold, "sleep 1000"), variables={"AMPHIBOX_BOOT_TIMEOUT": "0.5"})
+    result = hanging.amphibox(*words)
+    assert result.returncode == 125
+    assert b"was not ready within 0.5 s" in result.stderr
+    assert not processes(cold)
+
+
+@pytest.fixture
+def ordinary(build):
+    """A user who is not root, with a copy of the build in a folder with an awkward name."""
+    with tempfile.TemporaryDirectory(prefix="amphibox, a 'test' ", dir="/tmp") as name:
+        folder = Path(name)
+        for part in ("bin", "lib"):
+            shutil.copytree(build / part, folder / "build" / part)
+        for product in settings.PRODUCTS:
+            shutil.copy(build / product, folder / "build")
+        (folder / "data").mkdir()
+        (folder / "data/in").write_text("mine\n")
+        options = {"cwd": folder, "umask": 0o077}
+        if os.geteuid() == 0:
+            options |= {"user": NOBODY.user, "group": NOBODY.group, "extra_groups": []}
+            for path in (folder, *folder.rglob("*")):
+                os.chown(path, NOBODY.user, NOBODY.group)
+        machine = Machine(folder, folder / "build", {"AMPHIBOX_BUILD": ""}, options)
+        yield machine
+        machine.down()
+
+
+def test_a_user_who_is_not_root(ordinary):
+    user = ordinary.folder.stat().st_uid
+    assert user != 0
+    assert ordinary.amphibox("doctor").returncode == 0
+    result = ordinary.run("--rw", "data", "--", BUSYBOX, "cp", "data/in", "data/cold")
+    assert outcome(result) == (0, b"", b"")
+    assert not processes(ordinary)
+
+    assert outcome(ordinary.amphibox("up", "--rw", "data")) == (0, b"", b"")
+    result = ordinary.run("--rw", "data", "--", BUSYBOX, "cp", "data/cold", "data/warm")
+    assert outcome(result) == (0, b"", b"")
+    copy = ordinary.folder / "data/warm"
+    assert (copy.read_text(), copy.stat().st_uid, copy.stat().st_mode & 0o77) == ("mine\n", user, 0)
+    assert ordinary.os("id", "-u").stdout == b"0\n"
+    assert ordinary.os("--user", "id", "-u").stdout == b"%d\n" % user
+
+
+@pytest.mark.slow
+def test_a_machine_that_booted_under_amphibox_is_used_directly(cold, build):
+    """The command itself runs inside the emulated machine, where there is no emulator to find."""
+    script = """
+        "$1" run -- /amphibox/bin/busybox sh -c 'test -e /amphibox/agent || echo confined'
+        "$1" os --machine host --user -- /amphibox/bin/id -u
+        "$1" up 2>&1
+    """
+    grants = ("--ro", "/usr", "--ro", "/lib", "--ro", "/lib64", "--ro", build)
+    result = cold.os(*grants, "sh", "-c", script, "sh", build / "bin/amphibox", cwd="/")
+    assert result.stdout.startswith(b"confined\n65534\namphibox: this machine needs no"), (
+        result.stderr
+    )
