@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from amphibox.errors import AmphiboxError, quoted
 
-SHARE_LIMIT = 128
+SHARE_LIMIT = 64  # a folder takes two of the 200 or so interrupt vectors that one CPU has
 LINK_LIMIT = 40  # as in Linux
 
 # Where the emulated machine has its own files. Below /dev, only ordinary ones can be shared.
