@@ -59,6 +59,7 @@ void extended_state_prepare(struct extended_state *state, uint64_t number)
 
 void extended_state_save(struct extended_state *state)
 {
+    __asm__ volatile("mov %%cr2, %0" : "=r"(state->cr2));
     state->tsc_aux = read_msr(MSR_TSC_AUX);
     state->xcr0 = read_xcr0();
     if (state->xcr0 != all_components) {
@@ -78,4 +79,5 @@ void extended_state_load(const struct extended_state *state)
         write_xcr0(state->xcr0);
     }
     write_msr(MSR_TSC_AUX, state->tsc_aux);
+    __asm__ volatile("mov %0, %%cr2" : : "r"(state->cr2));
 }

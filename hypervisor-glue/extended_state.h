@@ -1,5 +1,5 @@
-/* The registers that neither vendor's entry or exit switches: x87, vector, mask, PKRU, XCR0 and
- * TSC_AUX. The hypervisor leaves them in the CPU until another vCPU is to run. */
+/* The registers that entries and exits do not switch: x87, vector, mask, PKRU, XCR0, TSC_AUX and
+ * CR2. The hypervisor leaves them in the CPU until another vCPU is to run. */
 #ifndef AMPHIBOX_EXTENDED_STATE_H
 #define AMPHIBOX_EXTENDED_STATE_H
 
@@ -23,6 +23,7 @@ struct extended_state {
     struct xsave_area area;
     uint64_t xcr0;
     uint64_t tsc_aux;
+    uint64_t cr2; /* SVM should switch this one, but Bochs 2.7 does not */
 };
 
 /* Enables XSAVE, or refuses to boot. */
