@@ -22,7 +22,7 @@ $(ISOLATION_BUILD)/intruder-%.bin: $(ISOLATION_SOURCE)/intruder.S $(ISOLATION_HE
 	@mkdir -p $(@D)
 	gcc $(FLAT_BINARY_FLAGS) -DATTEMPT=attempt_$* $< -o $@
 
-$(ISOLATION_BUILD)/canary_runtime.bin: $(ISOLATION_SOURCE)/canary_runtime.S $(ISOLATION_HEADERS)
+$(ISOLATION_BUILD)/%_runtime.bin: $(ISOLATION_SOURCE)/%_runtime.S $(ISOLATION_HEADERS)
 	@mkdir -p $(@D)
 	gcc $(FLAT_BINARY_FLAGS) $< -o $@
 
@@ -34,7 +34,8 @@ $(eval $(call hypervisor-image,amphibox-faulty,,$(ISOLATION_SOURCE)/faults.c, \
 
 .PHONY: isolation-products tidy-isolation
 isolation-products: $(BUILD)/amphibox-faulty.elf $(addprefix $(ISOLATION_BUILD)/, \
-	$(ISOLATION_PROGRAMS) $(INTRUDER_ATTEMPTS:%=intruder-%.bin) canary_runtime.bin probe.ko)
+	$(ISOLATION_PROGRAMS) $(INTRUDER_ATTEMPTS:%=intruder-%.bin) canary_runtime.bin \
+	event_runtime.bin probe.ko)
 
 tidy-isolation: $(KERNEL_STAMP)
 	clang-tidy --quiet $(ISOLATION_PROGRAMS:%=$(ISOLATION_SOURCE)/%.c) -- -std=gnu11 \

@@ -13,6 +13,7 @@ from attacks import (
     LAUNCHER,
     MISBEHAVE,
     MONITOR,
+    PROGRAMS,
     Fault,
     Holder,
     Kernel,
@@ -78,6 +79,12 @@ def test_control_without_preemption_a_loop_stops_linux(
         assert kernel.call(CALL_SET_FAULT, Fault.NO_PREEMPTION) == MONITOR.OK
     with pytest.raises(subprocess.TimeoutExpired):
         doomed.run("--timeout", 1, "--", MISBEHAVE, "loop", timeout=5)
+
+
+def test_a_domain_takes_its_own_trap_and_its_timer_once_each(machine: Machine) -> None:
+    runtime = PROGRAMS / "event_runtime.bin"
+    result = machine.os("--", *LAUNCHER, runtime, "--", MISBEHAVE, "behave")
+    assert result.returncode == 12, result.stderr
 
 
 def test_a_process_of_linux_cannot_call_the_hypervisor(machine: Machine) -> None:

@@ -26,6 +26,8 @@ start:
         mov %ecx, first_ecx
         mov %edx, first_edx
         enter_long_mode
+        mov $(CR4_PAE | CR4_OSFXSR | CR4_OSXSAVE | CR4_PKE), %eax
+        mov %rax, %cr4
         xor %ecx, %ecx
         xgetbv
         mov %eax, first_xcr0

@@ -28,7 +28,7 @@
 
         mov $ROOT_TABLE, %eax
         mov %eax, %cr3
-        mov $(CR4_PAE | CR4_OSFXSR | CR4_OSXSAVE | CR4_PKE), %eax
+        mov $CR4_PAE, %eax
         mov %eax, %cr4
         mov $MSR_EFER, %ecx
         mov $EFER_LME, %eax
