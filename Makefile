@@ -20,33 +20,41 @@ CLEAN_TARGETS :=
 .DELETE_ON_ERROR:
 .SUFFIXES:
 
-# The kernel comes first, as other parts name its files in their rules.
-include make/kernel.mk
-include $(filter-out make/kernel.mk,$(sort $(wildcard make/*.mk)))
+# These come first, as other parts name their files or use their macros in rules.
+FOUNDATIONS := make/kernel.mk make/hypervisor.mk make/model.mk
+include $(FOUNDATIONS)
+include $(filter-out $(FOUNDATIONS),$(sort $(wildcard make/*.mk)))
 
 # Packages must be there before any rule runs, so an entry point installs and then calls make again.
+# VERBOSE=1 shows the commands.
 AGAIN := --no-print-directory
-IN_PARALLEL = $(AGAIN) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS)) --output-sync=target
+IN_PARALLEL = $(AGAIN) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS)) --output-sync=target \
+	$(if $(VERBOSE),,--silent)
 
-.PHONY: all demo lint test test-full clean products test-products
+.PHONY: all demo lint test test-full build-tests clean products test-products
 
 all: build-packages
+	@echo 'Building $(BUILD)/bin/amphibox'
 	@$(MAKE) $(IN_PARALLEL) products
 
 demo: all
 	@examples/demo.sh $(BUILD)/bin/amphibox
 
 lint: lint-packages
+	@echo 'Linting'
 	@$(MAKE) $(IN_PARALLEL) lint-python lint-format tidy
 
-test: test-packages
-	@$(MAKE) $(IN_PARALLEL) test-products
+test: build-tests
 	@$(MAKE) $(AGAIN) lint
 	@$(MAKE) $(AGAIN) proofs
 	@$(MAKE) $(AGAIN) -j1 check-generated $(TEST_TARGETS) pytest
 
 test-full: test
 	@$(MAKE) $(AGAIN) -j1 $(TEST_FULL_TARGETS)
+
+build-tests: test-packages
+	@echo 'Building Amphibox and what its tests need'
+	@$(MAKE) $(IN_PARALLEL) test-products
 
 clean: $(CLEAN_TARGETS)
 	rm -rf $(BUILD)

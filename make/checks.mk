@@ -23,10 +23,11 @@ lint-format:
 	@clang-format --dry-run --Werror $(HAND_WRITTEN_C)
 	@echo "clang-format: $(words $(HAND_WRITTEN_C)) files are in order"
 
-pytest: test-products $(VENV_STAMP)
+pytest: build-tests
 	$(PYTEST) -m 'not slow'
 
-pytest-slow: test-products $(VENV_STAMP)
+pytest-slow: build-tests
 	$(PYTEST) -m slow
 
+TEST_PRODUCTS += $(VENV_STAMP)
 TEST_FULL_TARGETS += pytest-slow

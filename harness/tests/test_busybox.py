@@ -56,13 +56,15 @@ def folder(machine) -> Path:
     ids=lambda value: " ".join(value)[:30] if isinstance(value, list) else "",
 )
 def test_same_as_native(machine, folder, words, given, status):
-    # The sandbox's clock has no time zone.
+    # A sandbox does not see /etc/localtime.
     environment = {"LANG": "C.UTF-8", "TZ": "UTC"}
     expected = native(BUSYBOX, *words, input=given, cwd=folder, env=environment)
     assert expected.returncode == status
     assert expected.stdout or expected.stderr
     result = machine.run("--ro", "data", "--", BUSYBOX, *words, input=given, cwd=folder)
-    assert outcome(result) == outcome(expected)
+    # A failed run ends with advice on the paths that it was denied, such as busybox's settings.
+    errors = result.stderr.partition(b"amphibox: denied ")[0] if status else result.stderr
+    assert (result.returncode, result.stdout, errors) == outcome(expected)
 
 
 def describe_tree(root: Path) -> dict[Path, tuple[int, bytes | Path | None]]:
