@@ -93,11 +93,12 @@ Definition lower_case (text : string) : string :=
 Definition without (prefix text : string) : string :=
   substring (String.length prefix) (String.length text - String.length prefix) text.
 
-(** The constants of hypercalls.h, AMPHIBOX_KIND_JAIL as kind_jail, and the tables' size. *)
+(** The constants of hypercalls.h, AMPHIBOX_KIND_JAIL as kind_jail, and some that tests need. *)
 Definition constants : list (string * Z) := Eval vm_compute in
   List.app (map (fun '(label, word) => (lower_case (without "AMPHIBOX_" label), word))
                 interface_constants)
-           [("table_size", table_size); ("table_count", table_count)].
+           [("table_size", table_size); ("table_count", table_count);
+            ("owner_os", owner_code Os); ("phase_running", phase_code Running)].
 
 Local Close Scope string_scope.
 

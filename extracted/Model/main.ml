@@ -52,7 +52,10 @@ let inspect style platform state : Trace.step -> unit = function
       |> print_translation style access [ cpu; address ] space
   | Show_tables -> print_runs style "tables" (Runs.tables platform state) Readable.tables
   | Show_owners -> print_runs style "owners" (Runs.owners state) Readable.owners
-  | _ -> print style "state" [] ~numbers:(fun () -> []) ~readable:(fun () -> Readable.state state)
+  | _ ->
+      print style "state" []
+        ~numbers:(fun () -> Porcelain.domains state)
+        ~readable:(fun () -> Readable.state state)
 
 let advance style machine (step : Trace.step) =
   let acknowledge verb words = print style verb words ~numbers:(fun () -> []) ~readable:ignore in

@@ -14,6 +14,14 @@ let line verb question answer =
 let outcome result = S.status_of result :: List.concat_map S.trace_record (S.effects_of result)
 let runs = List.concat_map (fun (run : Runs.run) -> [ Z.of_int run.count; run.first; run.stride ])
 
+(* The number, phase and kind of each domain that is not free. *)
+let domains (state : S.state) =
+  Containers.below S.domain_count
+  |> List.concat_map (fun number ->
+         match state.domain_of number with
+         | { phase_of = Free; _ } -> []
+         | record -> [ number; S.phase_code record.phase_of; record.kind_of ])
+
 let hypercall (name, (row : S.hypercall)) =
   let caller = match row.behaviour_of with ByOs _ -> "os" | ByDomain _ -> "domain" in
   Printf.printf "hypercall %s %s %s" name (Z.to_string row.number) caller;

@@ -1,0 +1,150 @@
+/*
+ * Linked between the glue and the monitor of a test image. It logs what passes between them, and
+ * holds the machine still while the test, which shares its RAM, reads and writes.
+ */
+#include "tap.h"
+
+#include <bearssl/bearssl_hash.h>
+#include <stdbool.h>
+
+#include "console.h"
+#include "memory.h"
+#include "monitor.h"
+#include "uart.h"
+#include "x86.h"
+
+#define LOG_WORDS 4096
+
+/* The console's text never holds this byte. */
+#define DOORBELL 0
+
+/* Each record of the log opens with one of these. harness/amphibox/difftest/tap.py reads it. */
+enum record {
+    RECORD_REGION = 1, /* base, length, type */
+    RECORD_BOOT,       /* the arguments of monitor_boot */
+    RECORD_CALL,       /* the arguments of monitor_hypercall, with the glue's own clock */
+    RECORD_EFFECT,     /* the arguments of monitor_trace */
+    RECORD_DIGEST,     /* a domain, and the SHA-256 that the glue has for it so far */
+    RECORD_STATUS,
+};
+
+static volatile struct {
+    uint64_t waiting; /* the test clears it */
+    uint64_t time;    /* replaces the glue's clock, so that a trace replays exactly */
+    uint64_t agent;
+    uint64_t log_length;
+    uint64_t log[LOG_WORDS];
+} shared;
+
+static bool booting;
+static uint64_t hashed_domain; /* by the present call, or AMPHIBOX_DOMAIN_COUNT */
+static const br_sha256_context *measurements[AMPHIBOX_DOMAIN_COUNT];
+
+__typeof__(monitor_boot) __real_monitor_boot, __wrap_monitor_boot;
+__typeof__(monitor_hypercall) __real_monitor_hypercall, __wrap_monitor_hypercall;
+__typeof__(br_sha256_init) __real_br_sha256_init, __wrap_br_sha256_init;
+
+static void append(const uint64_t *words, size_t count)
+{
+    if (count > LOG_WORDS - shared.log_length) {
+        stop_machine("the tap's log is full, with words:", shared.log_length);
+    }
+    for (size_t index = 0; index < count; index++) {
+        shared.log[shared.log_length] = words[index];
+        shared.log_length++;
+    }
+}
+
+#define LOG(...) append((const uint64_t[]){__VA_ARGS__}, COUNT_OF(((uint64_t[]){__VA_ARGS__})))
+
+/* No interrupt reaches the hypervisor, so it cannot sleep. */
+static void wait_for_test(void)
+{
+    shared.waiting = true;
+    write_port(UART_DATA, DOORBELL);
+    while (shared.waiting) {
+        __asm__ volatile("" : : : "memory");
+    }
+    shared.log_length = 0;
+}
+
+void monitor_trace(uint64_t kind, uint64_t first, uint64_t second, uint64_t third, uint64_t fourth)
+{
+    if (booting) {
+        return;
+    }
+    LOG(RECORD_EFFECT, kind, first, second, third, fourth);
+    if (kind == MONITOR_TRACE_HASH_START || kind == MONITOR_TRACE_HASH_WORD ||
+        kind == MONITOR_TRACE_HASH_FRAME) {
+        hashed_domain = first;
+    }
+}
+
+/* The glue shows no one its measurements, but it tells BearSSL where they are. */
+void __wrap_br_sha256_init(br_sha256_context *context)
+{
+    if (hashed_domain < AMPHIBOX_DOMAIN_COUNT) {
+        measurements[hashed_domain] = context;
+    }
+    __real_br_sha256_init(context);
+}
+
+/* BearSSL uses the guest's SSE registers and reads a canary through its FS. The agent has no use
+ * for the first, and leaves the second at 0. */
+static void log_digest(uint64_t domain)
+{
+    uint64_t digest[br_sha256_SIZE / sizeof(uint64_t)] = {0};
+
+    if (measurements[domain] != NULL) {
+        br_sha256_out(measurements[domain], digest);
+    }
+    LOG(RECORD_DIGEST, domain, digest[0], digest[1], digest[2], digest[3]);
+}
+
+uint64_t __wrap_monitor_boot(uint64_t table_base, uint64_t nested_format, uint64_t dma_format,
+                             uint64_t channels, uint64_t hypervisor_first, uint64_t hypervisor_end,
+                             uint64_t region_count)
+{
+    for (size_t index = 0; index < region_count; index++) {
+        LOG(RECORD_REGION, region_base[index], region_length[index], region_type[index]);
+    }
+    LOG(RECORD_BOOT, table_base, nested_format, dma_format, channels, hypervisor_first,
+        hypervisor_end, region_count);
+    booting = true;
+
+    const uint64_t status = __real_monitor_boot(table_base, nested_format, dma_format, channels,
+                                                hypervisor_first, hypervisor_end, region_count);
+
+    booting = false;
+    LOG(RECORD_STATUS, status);
+    console_text("tap at ");
+    console_hexadecimal(physical_address(&shared));
+    console_text("\n");
+    wait_for_test();
+    return status;
+}
+
+uint64_t __wrap_monitor_hypercall(uint64_t cpu, uint64_t privilege, uint64_t now, uint64_t number,
+                                  uint64_t argument0, uint64_t argument1, uint64_t argument2,
+                                  uint64_t argument3)
+{
+    if (number == TAP_WAIT) {
+        wait_for_test();
+        return AMPHIBOX_ERROR_UNKNOWN_CALL;
+    }
+    if (number == TAP_LOCATE) {
+        /* Never a status on which the glue acts. */
+        return shared.agent;
+    }
+    LOG(RECORD_CALL, cpu, privilege, now, number, argument0, argument1, argument2, argument3);
+    hashed_domain = AMPHIBOX_DOMAIN_COUNT;
+
+    const uint64_t status = __real_monitor_hypercall(cpu, privilege, shared.time, number, argument0,
+                                                     argument1, argument2, argument3);
+
+    if (hashed_domain < AMPHIBOX_DOMAIN_COUNT) {
+        log_digest(hashed_domain);
+    }
+    LOG(RECORD_STATUS, status);
+    return status;
+}
