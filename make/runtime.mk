@@ -47,9 +47,37 @@ $(BUILD)/amphibox-launcher: $(LAUNCHER_OBJECTS)
 
 PRODUCTS += $(BUILD)/runtime.bin $(BUILD)/amphibox-launcher
 
+RUNTIME_TEST_SOURCE := harness/tests/programs/runtime
+RUNTIME_TEST_BUILD := $(BUILD)/tests/runtime
+RUNTIME_TEST_PROGRAMS := files garbage grants memory process shuffle_files signals
+RUNTIME_TEST_FLAGS := $(RUNTIME_FLAGS) -O1 -Wall -Wextra -Werror
+
+$(RUNTIME_TEST_PROGRAMS:%=$(RUNTIME_TEST_BUILD)/%): $(RUNTIME_TEST_BUILD)/%: \
+		$(RUNTIME_TEST_SOURCE)/%.c $(RUNTIME_TEST_SOURCE)/check.h
+	@mkdir -p $(@D)
+	$(CC) $(RUNTIME_TEST_FLAGS) -static -s $< -o $@
+
+$(RUNTIME_TEST_BUILD)/memory-pie: $(RUNTIME_TEST_SOURCE)/memory.c $(RUNTIME_TEST_SOURCE)/check.h
+	@mkdir -p $(@D)
+	$(CC) $(RUNTIME_TEST_FLAGS) -fPIE -static-pie -s $< -o $@
+
+$(RUNTIME_TEST_BUILD)/faulty_launcher: $(RUNTIME_TEST_SOURCE)/faulty_launcher.c $(LAUNCHER_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) $(RUNTIME_TEST_FLAGS) -fPIE -static-pie -s -Wl,--wrap=serve,--wrap=confine $^ -o $@
+
+$(RUNTIME_TEST_BUILD)/requester.bin: $(RUNTIME_TEST_SOURCE)/requester.S \
+		extracted/c/hypercalls.h
+	@mkdir -p $(@D)
+	$(CC) $(RUNTIME_FLAGS) -nostdlib -static -Wl,--oformat=binary,-Ttext=0,-e0,--build-id=none \
+		$< -o $@
+
+TEST_PRODUCTS += $(addprefix $(RUNTIME_TEST_BUILD)/,$(RUNTIME_TEST_PROGRAMS) memory-pie \
+	faulty_launcher requester.bin)
+
 .PHONY: tidy-runtime
 tidy-runtime:
 	clang-tidy --quiet $(wildcard runtime/sandbox/*.c) -- $(SANDBOX_FLAGS)
 	clang-tidy --quiet $(wildcard runtime/launcher/*.c runtime/common/*.c) -- $(RUNTIME_FLAGS)
+	clang-tidy --quiet $(wildcard $(RUNTIME_TEST_SOURCE)/*.c) -- $(RUNTIME_FLAGS)
 
 TIDY_TARGETS += tidy-runtime

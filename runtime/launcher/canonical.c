@@ -21,11 +21,11 @@ static bool prepend(char *pending, const char *first, const char *rest)
     return true;
 }
 
-int canonicalize(const char *path, char *canonical)
+int canonicalize(const char *path, enum links links, char *canonical)
 {
     char pending[PATH_MAX];
     char target[PATH_MAX];
-    unsigned links = 0;
+    unsigned link_count = 0;
     int outcome = path[0] == '\0' ? ENOENT : 0;
 
     memcpy(canonical, "/", sizeof "/");
@@ -48,6 +48,9 @@ int canonicalize(const char *path, char *canonical)
         if (!path_append(canonical, name, component_length(name))) {
             return ENAMETOOLONG;
         }
+        if (links == LINKS_IGNORED) {
+            continue;
+        }
         ssize_t length = readlink(canonical, target, sizeof target - 1);
 
         if (length < 0) {
@@ -55,7 +58,7 @@ int canonicalize(const char *path, char *canonical)
             continue;
         }
         target[length] = '\0';
-        if (++links > LINK_DEPTH_LIMIT) {
+        if (++link_count > LINK_DEPTH_LIMIT) {
             return ELOOP;
         }
         if (!prepend(pending, target, rest)) {

@@ -57,7 +57,7 @@ static int open_grant(struct grant *grant, char *canonical)
 static struct grant *find_or_open(const char *flag, const char *path)
 {
     char canonical[PATH_MAX];
-    int error = canonicalize(path, canonical);
+    int error = canonicalize(path, LINKS_FOLLOWED, canonical);
 
     for (size_t index = 0; error == 0 && index < grant_count; index++) {
         if (strcmp(grants[index].path, canonical) == 0) {

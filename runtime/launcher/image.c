@@ -82,6 +82,10 @@ static const char *search_path(const struct options *options, char *found)
     if (strchr(name, '/') != NULL) {
         return name;
     }
+    if (options->program_file != NULL) {
+        snprintf(found, PATH_MAX, "/usr/bin/%s", name);
+        return found;
+    }
     while (strncmp(*variable, "PATH=", strlen("PATH=")) != 0) {
         variable++;
     }
@@ -94,11 +98,7 @@ static const char *search_path(const struct options *options, char *found)
         }
         folder += length;
     }
-    if (options->program_file == NULL) {
-        fail(STATUS_NOT_FOUND, "%s: not found in %s", name, *variable);
-    }
-    snprintf(found, PATH_MAX, "/usr/bin/%s", name);
-    return found;
+    fail(STATUS_NOT_FOUND, "%s: not found in %s", name, *variable);
 }
 
 static void describe_sandbox(const struct options *options, const char *program)
@@ -113,10 +113,11 @@ static void describe_sandbox(const struct options *options, const char *program)
         image_add_record(grant->right == RIGHT_READ ? RECORD_READ_ONLY : RECORD_READ_WRITE,
                          grant->path);
     }
-    /* With --program-file nothing need be at this path, which only says where the file shows. */
-    int error = canonicalize(program, path);
+    /* With --program-file, what this machine has at the path is some other file or none. */
+    int error =
+        canonicalize(program, options->program_file != NULL ? LINKS_IGNORED : LINKS_FOLLOWED, path);
 
-    if (error == ELOOP || error == ENAMETOOLONG) {
+    if (error != 0) {
         fail(STATUS_CANNOT_RUN, "%s: %s", program, strerror(error));
     }
     image_add_record(RECORD_PROGRAM, path);

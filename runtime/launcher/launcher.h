@@ -62,12 +62,16 @@ struct image image_build(const struct options *options);
 
 /* canonical.c */
 
+enum links {
+    LINKS_FOLLOWED,
+    LINKS_IGNORED
+};
+
 /*
  * Spells `path` canonically in `canonical`, which holds PATH_MAX, and records in the manifest the
- * links on the way. Returns 0 or an error number. After ENOENT the result is still canonical, with
- * the missing names taken as they stand.
+ * links that it follows. Returns 0 or an error number.
  */
-int canonicalize(const char *path, char *canonical);
+int canonicalize(const char *path, enum links links, char *canonical);
 
 /* grants.c */
 

@@ -59,7 +59,7 @@ static int locate_for_change(struct subject subject, struct location *location)
 static int64_t get_status(struct subject subject, uint64_t address)
 {
     struct location location;
-    int error = locate(subject, 0, &location);
+    int error = locate(subject, RESOLVE_INQUIRY, &location);
 
     return error != 0 ? error : user_write(address, &location.status, sizeof location.status);
 }
@@ -79,9 +79,10 @@ int location_permits(const struct location *location, int access)
 static int64_t check_access(struct subject subject, int access)
 {
     struct location location;
-    int error = (access & ~(R_OK | W_OK | X_OK)) != 0
-                    ? -EINVAL
-                    : locate(subject, (access & W_OK) != 0 ? RESOLVE_CHANGE : 0, &location);
+    int error =
+        (access & ~(R_OK | W_OK | X_OK)) != 0
+            ? -EINVAL
+            : locate(subject, (access & W_OK) != 0 ? RESOLVE_CHANGE : RESOLVE_INQUIRY, &location);
 
     return error != 0 || access == F_OK ? error : location_permits(&location, access);
 }
@@ -304,7 +305,7 @@ int64_t call_utime(const uint64_t *argument)
 
 int64_t call_ftruncate(const uint64_t *argument)
 {
-    const struct file *file = descriptor_file(argument[0]);
+    struct file *file = descriptor_file(argument[0]);
 
     return file == NULL ? -EBADF : file_resize(file, (int64_t)argument[1]);
 }

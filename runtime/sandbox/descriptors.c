@@ -120,13 +120,16 @@ int file_status(const struct file *file, struct stat *status)
     return 0;
 }
 
-int file_resize(const struct file *file, int64_t size)
+int file_resize(struct file *file, int64_t size)
 {
     if (size < 0 || !file_writes(file) || !S_ISREG(file->type)) {
         return -EINVAL;
     }
-    return file->node != NULL ? node_resize(file->node, (uint64_t)size)
-                              : (int)FORWARD(FORM_FTRUNCATE, file_handle(file), (uint64_t)size);
+    if (file->node != NULL) {
+        return node_resize(file->node, (uint64_t)size);
+    }
+    outside_settle(file);
+    return (int)FORWARD(FORM_FTRUNCATE, file_handle(file), (uint64_t)size);
 }
 
 struct file *terminal_file(void)
@@ -151,8 +154,11 @@ static void follow_rename(char *path, const char *from, const char *to)
     size_t length = strlen(to);
 
     if (length + strlen(rest) < PATH_MAX) {
-        memmove(path + length, rest, strlen(rest) + 1);
-        memmove(path, to, length);
+        char renamed[PATH_MAX];
+
+        memcpy(renamed, to, length + 1);
+        memcpy(renamed + length, rest, strlen(rest) + 1);
+        memcpy(path, renamed, strlen(renamed) + 1);
     }
 }
 

@@ -27,8 +27,10 @@ struct file {
     unsigned references;
     int flags;
     mode_t type;
+    bool is_read_in_order;
     int64_t offset; /* Linux keeps that of a file outside */
     char *path;     /* canonical, in a page of its own; null for a stream or a pipe */
+    ino_t inode;    /* of a file outside; 0 until it is needed */
 };
 
 static inline bool file_reads(const struct file *file)
@@ -63,7 +65,7 @@ int64_t file_drop(struct file *file);
 uint64_t file_handle(const struct file *file);
 
 int file_status(const struct file *file, struct stat *status);
-int file_resize(const struct file *file, int64_t size);
+int file_resize(struct file *file, int64_t size);
 
 /* The first standard stream that is still open and is a terminal, or null. */
 struct file *terminal_file(void);
@@ -74,6 +76,10 @@ void files_follow_rename(const char *from, const char *to);
 /* outside_file.c, inside_file.c, pipe.c */
 
 extern const struct file_operations outside_operations;
+
+/* Gives back what was read ahead of this file, by any descriptor, before it changes or is locked.
+ */
+void outside_settle(struct file *file);
 
 void file_open_inside(struct file *file, struct node *node);
 short pipe_readiness(const struct file *file);
@@ -103,11 +109,20 @@ void denials_report(void);
 /* resolve.c */
 
 enum resolve_flag {
-    RESOLVE_FOLLOW = 1 << 0, /* a link in the last place */
-    RESOLVE_NAME = 1 << 1,   /* the last name is the object: not even a slash after it follows it */
-    RESOLVE_MISSING = 1 << 2, /* the last name is to be created, so need not exist */
-    RESOLVE_CHANGE = 1 << 3,  /* if denied, it is --rw that is lacking */
-    RESOLVE_EMPTY = 1 << 4,   /* an empty path means the descriptor itself */
+    /* Follows a link in the last place. */
+    RESOLVE_FOLLOW = 1 << 0,
+
+    /* The last name is to be made or removed: it need not exist, and the caller judges a slash. */
+    RESOLVE_MISSING = 1 << 1,
+
+    /* If the path is denied, it is --rw that is lacking. */
+    RESOLVE_CHANGE = 1 << 2,
+
+    /* An empty path means the descriptor itself. */
+    RESOLVE_EMPTY = 1 << 3,
+
+    /* The program only asks about the path. */
+    RESOLVE_INQUIRY = 1 << 4,
 };
 
 struct location {

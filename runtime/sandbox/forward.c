@@ -210,11 +210,12 @@ int64_t forward_as_made(uint32_t number, const uint64_t *argument, int64_t priva
     for (size_t index = 0; index < ARGUMENT_COUNT; index++) {
         words[index] = declared[index].fields != NULL ? POINTER(copies[index]) : argument[index];
         if (declared[index].kind == ARGUMENT_DESCRIPTOR) {
-            const struct file *file = descriptor_file(argument[index]);
+            struct file *file = descriptor_file(argument[index]);
 
             if (file == NULL || file->node != NULL) {
                 return file == NULL ? -EBADF : private_result;
             }
+            outside_settle(file);
             words[index] = file_handle(file);
         } else if (argument_is_input(&declared[index]) &&
                    user_read(copies[index], argument[index], declared[index].value) != 0) {

@@ -38,7 +38,7 @@ int location_create(struct location *location, mode_t mode)
 static int resolve_new(uint64_t folder, uint64_t address, bool for_folder,
                        struct location *location)
 {
-    int error = resolve(folder, address, RESOLVE_NAME | RESOLVE_MISSING, location);
+    int error = resolve(folder, address, RESOLVE_MISSING, location);
 
     if (error != 0 || location->exists) {
         return error != 0 ? error : -EEXIST;
@@ -128,10 +128,13 @@ static int64_t remove_name(uint64_t folder, uint64_t address, int flags)
     if ((flags & ~AT_REMOVEDIR) != 0) {
         return -EINVAL;
     }
-    int error = resolve(folder, address, RESOLVE_NAME | RESOLVE_CHANGE, &location);
+    int error = resolve(folder, address, RESOLVE_MISSING, &location);
 
-    if (error != 0) {
-        return error;
+    if (error != 0 || !location.exists) {
+        return error != 0 ? error : -ENOENT;
+    }
+    if (location.ends_in_slash && !S_ISDIR(location.status.st_mode)) {
+        return -ENOTDIR;
     }
     if (location.ends_in_dots) {
         return flags != 0 ? -EINVAL : -EISDIR;
@@ -161,6 +164,9 @@ static int rename_inside(const struct location *from, const struct location *to)
     if (from->node == to->node) {
         return 0;
     }
+    if (path_is_within(from->path, to->path)) {
+        return -ENOTEMPTY;
+    }
     int error = path_is_within(to->path, from->path) ? -EINVAL : check_removable(from);
 
     if (error == 0) {
@@ -185,10 +191,10 @@ static int64_t rename_at(const uint64_t *argument, uint32_t flags)
     if ((flags & ~RENAME_NOREPLACE) != 0) {
         return -EINVAL;
     }
-    int64_t error = resolve(argument[0], argument[1], RESOLVE_NAME | RESOLVE_CHANGE, &from);
+    int64_t error = resolve(argument[0], argument[1], RESOLVE_MISSING, &from);
 
     if (error == 0) {
-        error = resolve(argument[2], argument[3], RESOLVE_NAME | RESOLVE_MISSING, &to);
+        error = resolve(argument[2], argument[3], RESOLVE_MISSING, &to);
     }
     if (error != 0) {
         return error;
@@ -199,10 +205,13 @@ static int64_t rename_at(const uint64_t *argument, uint32_t flags)
     if (from.ends_in_dots || to.ends_in_dots) {
         return -EBUSY;
     }
+    if (!from.exists) {
+        return -ENOENT;
+    }
     if (to.exists && flags != 0) {
         return -EEXIST;
     }
-    if (to.ends_in_slash && !S_ISDIR(from.status.st_mode)) {
+    if ((from.ends_in_slash || to.ends_in_slash) && !S_ISDIR(from.status.st_mode)) {
         return -ENOTDIR;
     }
     if (location_is_outside(&from)) {

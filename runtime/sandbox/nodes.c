@@ -89,9 +89,19 @@ static void drop_name(struct node *folder, struct node *node)
     mark_modified(folder);
 }
 
+static struct entry **existing_entry(struct node *folder, const char *name)
+{
+    struct entry **link = &folder->entries;
+
+    while (strcmp((*link)->name, name) != 0) {
+        link = &(*link)->next;
+    }
+    return link;
+}
+
 void node_unlink(struct node *folder, const char *name)
 {
-    struct entry **link = find_entry(folder, name, strlen(name));
+    struct entry **link = existing_entry(folder, name);
     struct entry *entry = *link;
 
     *link = entry->next;
@@ -101,7 +111,7 @@ void node_unlink(struct node *folder, const char *name)
 
 void node_replace(struct node *folder, const char *name, struct node *node)
 {
-    struct entry *entry = *find_entry(folder, name, strlen(name));
+    struct entry *entry = *existing_entry(folder, name);
 
     node->status.st_nlink++;
     drop_name(folder, entry->node);

@@ -3,6 +3,7 @@
 #define AMPHIBOX_NODES_H
 
 #include <limits.h>
+#include <linux/limits.h>
 #include <sys/stat.h>
 
 #include "sandbox/machine.h"
@@ -68,9 +69,9 @@ void node_collect(struct node *node);
 
 struct node *node_find(struct node *folder, const char *name, size_t length);
 int node_link(struct node *folder, const char *name, size_t length, struct node *node);
-void node_unlink(struct node *folder, const char *name);
 
-/* Puts `node` in place of what has this name. */
+/* These two need the name to exist. */
+void node_unlink(struct node *folder, const char *name);
 void node_replace(struct node *folder, const char *name, struct node *node);
 
 /* `access` is a mask of R_OK, W_OK and X_OK. */

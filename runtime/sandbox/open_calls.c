@@ -59,6 +59,9 @@ static int open_outside(const struct location *location, struct file *file, int 
     if (error == 0) {
         file->operations = &outside_operations;
     }
+    if (error == 0 && (flags & O_TRUNC) != 0) {
+        outside_settle(file);
+    }
     return (int)change_outcome(location, error);
 }
 
@@ -67,8 +70,11 @@ int file_open(struct location *location, int flags, mode_t mode, struct file **o
     mode_t type = location->exists ? location->status.st_mode & S_IFMT : S_IFREG;
     int error = location->exists ? check_existing(type, flags) : 0;
 
-    if (error != 0 || (!location->exists && location->ends_in_slash)) {
-        return error != 0 ? error : -EISDIR;
+    if ((flags & O_CREAT) != 0 && location->ends_in_slash) {
+        return -EISDIR;
+    }
+    if (error != 0) {
+        return error;
     }
     if (location->file != NULL) {
         location->file->references++;

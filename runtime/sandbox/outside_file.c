@@ -1,21 +1,123 @@
 /* Files that the launcher holds open. */
+#include <string.h>
+#include <unistd.h>
+
 #include "sandbox/files.h"
 #include "sandbox/forward.h"
 
-static int64_t read_outside(struct file *file, void *buffer, size_t size, int64_t offset)
+#define READ_AHEAD_SIZE ((size_t)64 << 10)
+#define READ_AHEAD_COUNT 4
+
+/*
+ * Bytes that Linux has given and the program has yet to ask for. Only a regular file that the
+ * program opened, for reading alone, is read ahead: a stream's offset is shared with its caller.
+ */
+struct read_ahead {
+    struct file *file; /* null when there are none */
+    size_t start, end;
+    char bytes[READ_AHEAD_SIZE];
+};
+
+static struct read_ahead read_aheads[READ_AHEAD_COUNT];
+
+static struct read_ahead *read_ahead_of(const struct file *file)
+{
+    for (size_t index = 0; index < READ_AHEAD_COUNT; index++) {
+        if (read_aheads[index].file == file) {
+            return &read_aheads[index];
+        }
+    }
+    return NULL;
+}
+
+/* Zero if Linux does not say. */
+static ino_t inode_of(struct file *file)
+{
+    struct stat status;
+
+    if (file->inode == 0 && file_status(file, &status) == 0) {
+        file->inode = status.st_ino;
+    }
+    return file->inode;
+}
+
+void outside_settle(struct file *file)
+{
+    for (struct read_ahead *ahead = read_aheads; ahead < read_aheads + READ_AHEAD_COUNT; ahead++) {
+        if (ahead->file != NULL && S_ISREG(file->type) &&
+            (inode_of(file) == 0 || inode_of(file) == inode_of(ahead->file))) {
+            FORWARD(FORM_LSEEK, file_handle(ahead->file), ahead->start - ahead->end, SEEK_CUR);
+            ahead->file = NULL;
+        }
+    }
+}
+
+static int64_t read_directly(struct file *file, void *buffer, size_t size, int64_t offset)
 {
     return FORWARD(offset == CURRENT_OFFSET ? FORM_READ : FORM_PREAD64, file_handle(file),
                    POINTER(buffer), size, (uint64_t)offset);
 }
 
+static size_t take(struct read_ahead *ahead, void *buffer, size_t size)
+{
+    size_t count = smaller(size, ahead->end - ahead->start);
+
+    memcpy(buffer, ahead->bytes + ahead->start, count);
+    ahead->start += count;
+    if (ahead->start == ahead->end) {
+        ahead->file = NULL;
+    }
+    return count;
+}
+
+/* For a file with nothing read ahead. The first read is exact, as it is often the only one. */
+static int64_t read_afresh(struct file *file, void *buffer, size_t size)
+{
+    struct read_ahead *ahead = read_ahead_of(NULL);
+    bool worthwhile = file->is_read_in_order && size < READ_AHEAD_SIZE;
+
+    file->is_read_in_order = S_ISREG(file->type) && file->path != NULL && !file_writes(file);
+    if (ahead == NULL || !worthwhile) {
+        return read_directly(file, buffer, size, CURRENT_OFFSET);
+    }
+    int64_t count = read_directly(file, ahead->bytes, READ_AHEAD_SIZE, CURRENT_OFFSET);
+
+    if (count <= 0) {
+        return count;
+    }
+    ahead->file = file;
+    ahead->start = 0;
+    ahead->end = (size_t)count;
+    return (int64_t)take(ahead, buffer, size);
+}
+
+static int64_t read_outside(struct file *file, void *buffer, size_t size, int64_t offset)
+{
+    if (offset != CURRENT_OFFSET) {
+        return read_directly(file, buffer, size, offset);
+    }
+    struct read_ahead *ahead = read_ahead_of(file);
+
+    if (ahead == NULL) {
+        return read_afresh(file, buffer, size);
+    }
+    size_t taken = take(ahead, buffer, size);
+    int64_t more = taken < size ? read_afresh(file, (char *)buffer + taken, size - taken) : 0;
+
+    return (int64_t)taken + (more > 0 ? more : 0);
+}
+
 static int64_t write_outside(struct file *file, const void *buffer, size_t size, int64_t offset)
 {
+    outside_settle(file);
     return FORWARD(offset == CURRENT_OFFSET ? FORM_WRITE : FORM_PWRITE64, file_handle(file),
                    POINTER(buffer), size, (uint64_t)offset);
 }
 
 static int64_t seek_outside(struct file *file, int64_t offset, int whence)
 {
+    outside_settle(file);
+    file->is_read_in_order = false;
     return FORWARD(FORM_LSEEK, file_handle(file), (uint64_t)offset, (uint64_t)whence);
 }
 
@@ -26,6 +128,11 @@ static int64_t list_outside(struct file *file, void *buffer, size_t size)
 
 static int64_t release_outside(struct file *file)
 {
+    struct read_ahead *ahead = read_ahead_of(file);
+
+    if (ahead != NULL) {
+        ahead->file = NULL;
+    }
     return FORWARD(FORM_CLOSE, file_handle(file));
 }
 

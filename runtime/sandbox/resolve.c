@@ -22,6 +22,7 @@ struct walk {
      * link with ELOOP anyway. So a walk asks only about the last name until that happens.
      */
     bool careful;
+    bool passed_unseen; /* the folder that holds the current name */
     unsigned link_count;
     const char *rest; /* in `pending` */
     char pending[2 * PATH_MAX];
@@ -170,10 +171,36 @@ static bool is_an_argument(const char *text)
     return false;
 }
 
+/* A walk that passed folders unseen cannot tell whether the last name or one of them is missing. */
+static int check_parent(const struct walk *walk, const char *path)
+{
+    char parent[PATH_MAX];
+    struct stat status;
+
+    if (!walk->passed_unseen) {
+        return path_is_outside(path) ? 0 : -ENOENT;
+    }
+    memcpy(parent, path, strlen(path) + 1);
+    path_remove_last(parent);
+    return (int)FORWARD(FORM_NEWFSTATAT, 0, POINTER(parent), POINTER(&status));
+}
+
 /*
- * A missing name counts as denied where a grant could have supplied it. Names in /tmp are the
- * program's secret, so there only one that came from the command line counts.
+ * A missing name counts as denied where a grant could have supplied it. But names in /tmp are the
+ * program's secret, and an inquiry in /etc is a routine look for optional settings: those count
+ * only if they came from the command line.
  */
+static bool counts_as_denied(const struct walk *walk, const struct location *location)
+{
+    if (!location->parent->fixed || path_is_within(location->path, "/proc")) {
+        return false;
+    }
+    bool is_routine =
+        (walk->flags & RESOLVE_INQUIRY) != 0 && path_is_within(location->path, "/etc");
+
+    return (location->parent->sealed && !is_routine) || is_an_argument(walk->text);
+}
+
 static int missing(const struct walk *walk, const struct location *location, bool is_last)
 {
     const struct node *parent = location->parent;
@@ -181,13 +208,12 @@ static int missing(const struct walk *walk, const struct location *location, boo
     enum denial denial = (walk->flags & RESOLVE_CHANGE) != 0 ? DENIAL_CHANGE : DENIAL_READ;
 
     if (parent == NULL) {
-        return is_last && creating && path_is_outside(location->path) ? 0 : -ENOENT;
+        return is_last && creating ? check_parent(walk, location->path) : -ENOENT;
     }
     if (is_last && creating && !parent->sealed) {
         return 0;
     }
-    if (parent->sealed ? !path_is_within(location->path, "/proc")
-                       : parent->fixed && is_an_argument(walk->text)) {
+    if (counts_as_denied(walk, location)) {
         denial_note(creating ? DENIAL_CREATE : denial, location->path, walk->rest);
     }
     return -ENOENT;
@@ -206,17 +232,20 @@ static int step(struct walk *walk, struct location *location)
 
     if (!walk->careful && !is_last && component_dots(next) == 0 &&
         path_is_outside(location->path)) {
+        walk->passed_unseen = true;
         return WALK_ON;
     }
     location->ends_in_slash = is_last && *walk->rest == '/';
 
-    bool follows = !is_last || (walk->flags & RESOLVE_FOLLOW) != 0 ||
-                   (location->ends_in_slash && (walk->flags & RESOLVE_NAME) == 0);
+    bool follows = !is_last || (location->ends_in_slash ? (walk->flags & RESOLVE_MISSING) == 0
+                                                        : (walk->flags & RESOLVE_FOLLOW) != 0);
     int error = look(location);
 
     if (error != 0) {
         return error == -ENOENT ? missing(walk, location, is_last) : error;
     }
+    walk->passed_unseen = false;
+
     struct file *stream = follows ? stream_at(location) : NULL;
 
     if (stream != NULL) {
@@ -226,7 +255,7 @@ static int step(struct walk *walk, struct location *location)
         error = follow_link(walk, location);
         return error != 0 ? error : WALK_ON;
     }
-    if (*walk->rest == '/' && !S_ISDIR(location->status.st_mode)) {
+    if (follows && *walk->rest == '/' && !S_ISDIR(location->status.st_mode)) {
         return -ENOTDIR;
     }
     return is_last ? WALK_DONE : WALK_ON;
@@ -237,6 +266,7 @@ static int walk_from(const char *base, struct walk *walk, struct location *locat
     memcpy(location->path, base, strlen(base) + 1);
     memcpy(walk->pending, walk->text, strlen(walk->text) + 1);
     walk->link_count = 0;
+    walk->passed_unseen = false;
     location->ends_in_slash = false;
     location->ends_in_dots = false;
     for (walk->rest = walk->pending; *skip_slashes(walk->rest) != '\0';) {
@@ -292,7 +322,7 @@ int resolve(uint64_t folder, uint64_t address, unsigned flags, struct location *
     walk.flags = flags;
     walk.careful = false;
     error = walk_from(base, &walk, location);
-    if (error == -ELOOP) {
+    if (error == -ELOOP && walk.link_count <= LINK_DEPTH_LIMIT) {
         walk.careful = true;
         error = walk_from(base, &walk, location);
     }

@@ -126,10 +126,10 @@ static int64_t transfer_one(const uint64_t *argument, int64_t offset, int access
 
 static int64_t transfer_many(const uint64_t *argument, int64_t offset, int access)
 {
-    struct iovec parts[IOV_MAX];
+    struct iovec parts[UIO_MAXIOV];
     size_t count = (uint32_t)argument[2];
 
-    if (count > IOV_MAX) {
+    if (count > UIO_MAXIOV) {
         return -EINVAL;
     }
     if (user_read(parts, argument[1], count * sizeof *parts) != 0) {
