@@ -1,0 +1,35 @@
+"""Shared by the tests of the service runtime and the launcher."""
+
+import os
+import re
+from pathlib import Path
+
+from support import BUILD, REPOSITORY
+
+PROGRAMS = BUILD / "tests/runtime"
+LAUNCHER = "amphibox-launcher"
+RUNTIME = "/amphibox/runtime.bin"
+OWN_FAILURE = 125
+
+
+def scenarios(program: str) -> list[str]:
+    source = (REPOSITORY / f"harness/tests/programs/runtime/{program}.c").read_text()
+    names = re.findall(r'\{"(\w+)", \1\}', source)
+    assert names
+    return names
+
+
+def snapshot(root: Path, with_times: bool = False) -> dict[Path, tuple[object, ...]]:
+    """Each name under `root` with its mode and content."""
+
+    def describe(path: Path) -> tuple[object, ...]:
+        status = path.lstat()
+        times = (status.st_mtime_ns, status.st_ctime_ns) if with_times else ()
+        if path.is_symlink():
+            return (os.readlink(path), *times)
+        return (status.st_mode, path.read_bytes() if path.is_file() else None, *times)
+
+    paths = [root]
+    for folder, folders, files in os.walk(root):
+        paths += [Path(folder, name) for name in folders + files]
+    return {path.relative_to(root): describe(path) for path in paths}
