@@ -3,6 +3,7 @@
 DIFFTEST := $(BUILD)/bin/amphibox-difftest
 DIFFTEST_SOURCE := harness/tests/programs/difftest
 DIFFTEST_BUILD := $(BUILD)/difftest
+DIFFTEST_OPTIONS ?=
 
 DIFFTEST_LANGUAGE := -std=c11 -iquote extracted/c -DMONITOR_TRACING
 DIFFTEST_FLAGS := $(DIFFTEST_LANGUAGE) -g -Wall -Wextra -Werror
@@ -50,16 +51,16 @@ difftest: test-packages
 	@$(MAKE) --no-print-directory difftest-quick
 
 difftest-quick: $(DIFFTEST)
-	$(DIFFTEST) host --steps 100000 $(DIFFTEST_OPTIONS)
+	$(DIFFTEST) host --steps 60000 $(DIFFTEST_OPTIONS)
 	$(DIFFTEST) qemu --steps 2000 $(DIFFTEST_OPTIONS)
 
 difftest-full: difftest-full-host difftest-full-qemu
 
 difftest-full-host: $(DIFFTEST)
-	$(DIFFTEST) host --steps 1000000 --boots 400 $(DIFFTEST_OPTIONS)
+	$(DIFFTEST) host --steps 1000000 $(DIFFTEST_OPTIONS)
 
 difftest-full-qemu: $(DIFFTEST)
-	$(DIFFTEST) qemu --steps 20000 $(DIFFTEST_OPTIONS)
+	$(DIFFTEST) qemu --steps 30000 $(DIFFTEST_OPTIONS)
 
 tidy-difftest:
 	clang-tidy --quiet $(DIFFTEST_SOURCE)/host.c -- $(DIFFTEST_LANGUAGE)

@@ -47,7 +47,13 @@ def parse_options() -> argparse.Namespace:
     add("target", choices=["host", "qemu"], help="the generated C alone, or the whole hypervisor")
     add("--steps", type=natural, default=100000, help="least number of hypercalls (%(default)s)")
     add("--seed", type=natural, default=0, help="chooses the traces (%(default)s)")
-    add("--shrink", type=natural, default=120, metavar="SECONDS", help="time limit (%(default)s)")
+    add(
+        "--shrink",
+        type=natural,
+        default=200,
+        metavar="RUNS",
+        help="limit on shrinking (%(default)s)",
+    )
     add("--save", type=Path, metavar="FILE", help="where the trace of a failure goes")
     add("--replay", type=Path, metavar="FILE", help="run this trace, and no other")
     add("--verbose", action="store_true", help="count each hypercall's statuses")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from random import Random
 
 from amphibox.difftest.experience import Experience, Lessons
-from amphibox.difftest.model import WORD_LIMIT, Answer, Hypercall, Interface
+from amphibox.difftest.model import WORD_LIMIT, Answer, Hypercall, Interface, TraceError
 from amphibox.difftest.plans import Burst, Cast, Plan
 from amphibox.difftest.target import WORD_SIZE, Target
 
@@ -124,6 +124,10 @@ class Caller:
         self._abilities = abilities
         owners = target.perform("show owners")
         self._values = _values_by_sort(target.interface, cast, owners, abilities)
+        for hypercall in target.interface.hypercalls:
+            for _, sort in hypercall.parameters:
+                if sort not in self._values:
+                    raise TraceError(f"{__file__} has no values of the sort {sort}")
         self._experience = Experience(target, lessons)
 
     def play(self, burst: Burst) -> None:

@@ -1,6 +1,5 @@
 """Looks for a disagreement, and makes the one that it finds small."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -30,18 +29,22 @@ def replay(target: Target, trace: Sequence[str]) -> None:
     target.finish()
 
 
+class _EnoughError(BaseException):
+    """Ends Hypothesis's search, which would take an Exception for a failure."""
+
+
 class Search:
     def __init__(
-        self, new_target: Callable[[], Target], abilities: Abilities, shrink_seconds: float
+        self, new_target: Callable[[], Target], abilities: Abilities, shrink_runs: int
     ) -> None:
         self.tally: Tally = Counter()
         self._new_target = new_target
         self._abilities = abilities
-        self._stage_seconds = shrink_seconds / 2
         self._lessons = Lessons()
         self._tried: set[Plan] = set()
         self._failures: dict[Plan, DisagreementError] = {}
-        self._deadline = float("inf")
+        self._plan_runs = shrink_runs // 4
+        self._trace_runs = shrink_runs - self._plan_runs
 
     def run(
         self, plans: SearchStrategy[Plan], seed: int, is_enough: Callable[[], bool]
@@ -49,9 +52,10 @@ class Search:
         """Hypothesis shrinks the plan of a failure, and then lines are dropped from its trace."""
 
         def fails(plan: Plan) -> bool:
-            is_over = time.monotonic() >= self._deadline if self._failures else is_enough()
-            if plan not in self._tried and not is_over:
-                self._tried.add(plan)
+            if plan not in self._tried:
+                self._plan_runs -= bool(self._failures)
+                if self._plan_runs < 0 or (not self._failures and is_enough()):
+                    raise _EnoughError
                 self._attempt(plan)
             return plan in self._failures
 
@@ -60,36 +64,35 @@ class Search:
             max_examples=PLANS_IN_A_ROUND,
             database=None,
             deadline=None,
-            phases=[Phase.generate, Phase.shrink] if self._stage_seconds else [Phase.generate],
+            phases=[Phase.generate, Phase.shrink],
             suppress_health_check=list(HealthCheck),
         )
-        while not is_enough():
-            with suppress(NoSuchExample):
+        while not self._failures and not is_enough():
+            with suppress(NoSuchExample, _EnoughError):
                 find(plans, fails, settings=options, random=random)
-                shortest = min(self._failures.values(), key=lambda failure: len(failure.trace))
-                return self._reduce(shortest)
-        return None
+        if not self._failures:
+            return None
+        return self._reduce(min(self._failures.values(), key=lambda failure: len(failure.trace)))
 
     def _attempt(self, plan: Plan) -> None:
+        self._tried.add(plan)
         with self._new_target() as target:
             try:
                 carry_out(plan, target, self._abilities, self._lessons)
             except DisagreementError as failure:
                 self._failures[plan] = failure
-                self._deadline = min(self._deadline, time.monotonic() + self._stage_seconds)
             self.tally += target.tally
             self.tally["traces"] += 1
 
     def _reduce(self, failure: DisagreementError) -> DisagreementError:
-        """Drops ever smaller runs of lines, as long as what is left still fails."""
-        deadline = time.monotonic() + self._stage_seconds
+        """Drops ever shorter stretches of lines, as long as what is left still fails."""
         size = len(failure.trace)
         progressed = True
-        while (size > 1 or progressed) and time.monotonic() < deadline:
+        while size > 1 or progressed:
             size = (size + 1) // 2
             progressed = False
             end = len(failure.trace) - 1
-            while end > 0 and time.monotonic() < deadline:
+            while end > 0 and self._trace_runs > 0:
                 start = max(0, end - size)
                 shorter = self._replay(failure.trace[:start] + failure.trace[end:])
                 if shorter is not None and len(shorter.trace) < len(failure.trace):
@@ -98,6 +101,7 @@ class Search:
         return failure
 
     def _replay(self, trace: list[str]) -> DisagreementError | None:
+        self._trace_runs -= 1
         with self._new_target() as target, suppress(TraceError):
             try:
                 replay(target, trace)
