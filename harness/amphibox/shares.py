@@ -142,8 +142,9 @@ def view_of(grants: Iterable[Grant]) -> View:
             raise AmphiboxError(f"{grant.option} {quoted(grant.path)}: {error.strerror}") from None
         waypoints += part.waypoints
         for share in part.shares:
-            if wanted.setdefault(share.path, share).writable != share.writable:
-                raise AmphiboxError(f"{quoted(share.path)} is granted by both --ro and --rw")
+            # As in the launcher, a path that is given with both options is writable.
+            if share.writable or share.path not in wanted:
+                wanted[share.path] = share
 
     shares: list[Share] = []
     for share in sorted(wanted.values()):

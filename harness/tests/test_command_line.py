@@ -55,7 +55,6 @@ def test_help_has_an_example(unbootable, action):
         (["run", "--machine", "vax", BUSYBOX], "vax"),
         (["run", "--ro", "absent", BUSYBOX], "--ro 'absent': No such file or directory"),
         (["run", "--rw", b"a\n\xff", BUSYBOX], r"--rw 'a\n\xff': No such file or directory"),
-        (["run", "--ro", ".", "--rw", "./", BUSYBOX], "both --ro and --rw"),
         (["run", "--ro", "/dev/null", BUSYBOX], "only files and folders"),
         (["run", "--ro", "/proc", BUSYBOX], "has its own"),
         (["run", "--machine", "host", BUSYBOX], "/dev/amphibox"),

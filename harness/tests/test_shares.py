@@ -154,6 +154,12 @@ def test_a_replaced_folder_is_noticed(sharing):
     assert b"has since been replaced" in result.stderr
 
 
+@pytest.mark.parametrize("rights", [(False, True), (True, False)])
+def test_a_path_granted_both_ways_is_writable(tmp_path, rights):
+    (share,) = shares.view_of(Grant(str(tmp_path), writable) for writable in rights).shares
+    assert share.writable
+
+
 def test_granting_the_root_shares_its_entries():
     view = shares.view_of([Grant("/", writable=False)])
     paths = {share.path for share in view.shares}
