@@ -74,10 +74,12 @@ $(RUNTIME_TEST_BUILD)/requester.bin: $(RUNTIME_TEST_SOURCE)/requester.S \
 TEST_PRODUCTS += $(addprefix $(RUNTIME_TEST_BUILD)/,$(RUNTIME_TEST_PROGRAMS) memory-pie \
 	faulty_launcher requester.bin)
 
+# clang-tidy 14 takes a va_list for uninitialised in any file but the first that it is given.
 .PHONY: tidy-runtime
 tidy-runtime:
 	clang-tidy --quiet $(wildcard runtime/sandbox/*.c) -- $(SANDBOX_FLAGS)
-	clang-tidy --quiet $(wildcard runtime/launcher/*.c runtime/common/*.c) -- $(RUNTIME_FLAGS)
+	for file in runtime/launcher/*.c runtime/common/*.c; do \
+		clang-tidy --quiet $$file -- $(RUNTIME_FLAGS) || exit; done
 	clang-tidy --quiet $(wildcard $(RUNTIME_TEST_SOURCE)/*.c) -- $(RUNTIME_FLAGS)
 
 TIDY_TARGETS += tidy-runtime
