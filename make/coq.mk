@@ -8,13 +8,29 @@ COQ_MAKE = $(MAKE) --no-print-directory -f Makefile.coq -j$(COQ_JOBS)
 GENERATED := $(BUILD)/generated
 
 CLEAN_TARGETS += clean-coq
+TEST_FULL_TARGETS += coqchk
 
-.PHONY: coq-makefile printers generate check-generated clean-coq
+.PHONY: coq-makefile proofs coqchk printers generate check-generated clean-coq
 
 # Written anew each time, as sources come and go. Coq's outputs do not depend on it.
 coq-makefile:
 	@command -v coqc >/dev/null || { echo "Coq is missing: apt-get install coq" >&2; exit 1; }
 	@coq_makefile -f _CoqProject $(COQ_SOURCES) -o Makefile.coq
+
+# Coq accepts axioms and admitted proofs, so check-assumptions looks for them. Its report is kept
+# until a source changes.
+proofs: coq-makefile
+	@$(COQ_MAKE)
+	@$(MAKE) --no-print-directory $(BUILD)/assumptions.txt
+	@cat $(BUILD)/assumptions.txt
+
+$(BUILD)/assumptions.txt: $(COQ_SOURCES) scripts/check-assumptions
+	@mkdir -p $(@D)
+	@scripts/check-assumptions proofs/Main.v $(wildcard proofs/Examples/*.v) > $@
+
+# Checks the compiled proofs again, with Coq's independent checker.
+coqchk: proofs
+	scripts/check-assumptions --coqchk proofs/Main.v $(wildcard proofs/Examples/*.v)
 
 printers: coq-makefile
 	@$(COQ_MAKE) extracted/Generate.vo
