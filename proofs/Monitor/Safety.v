@@ -4,11 +4,24 @@ From Amphibox.Proofs Require Export Monitor.OsCalls Monitor.DomainCalls.
 
 Lemma hypercalls_are_safe : Forall safe hypercalls.
 Proof.
-  repeat apply Forall_cons; [
-    exact create_safe | exact load_safe | exact launch_safe | exact grant_safe | exact lend_safe
-  | exact run_safe | exact reply_safe | exact interrupt_safe | exact stop_safe | exact reclaim_safe
-  | exact destroy_safe | exact request_safe | exact yield_safe | exact release_safe
-  | exact set_timer_safe | exact flush_safe | exact exchange_safe | apply Forall_nil ].
+  repeat apply Forall_cons; [.. | apply Forall_nil].
+  - exact create_safe.
+  - exact load_safe.
+  - exact launch_safe.
+  - exact grant_safe.
+  - exact lend_safe.
+  - exact run_safe.
+  - exact reply_safe.
+  - exact interrupt_safe.
+  - exact stop_safe.
+  - exact reclaim_safe.
+  - exact destroy_safe.
+  - exact request_safe.
+  - exact yield_safe.
+  - exact release_safe.
+  - exact set_timer_safe.
+  - exact flush_safe.
+  - exact exchange_safe.
 Qed.
 
 Theorem specification_safe p s c : accepted p -> invariant p s -> call_of_words c ->
