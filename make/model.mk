@@ -1,4 +1,4 @@
-# The executable model: the specification, extracted to OCaml, under a driver that parses and prints.
+# The executable model: the specification, extracted to OCaml, and its driver.
 
 MODEL := $(BUILD)/bin/amphibox-model
 MODEL_BUILD := $(BUILD)/model

@@ -60,7 +60,8 @@ let domain (state : S.state) number =
                (word area.reply_capacity) (word area.reply_address)));
   each S.vcpu_count (fun vcpu ->
       let deadline = state.deadline number vcpu in
-      if Z.sign deadline <> 0 then printf "  |   vcpu %s: timer at %s\n" (word vcpu) (word deadline))
+      if Z.sign deadline <> 0 then
+        printf "  |   vcpu %s: timer at %s\n" (word vcpu) (word deadline))
 
 let visit cpu (stay : S.visit) =
   printf "  | cpu %s: in domain %s, vcpu %s, with a buffer of %s bytes at %s\n" (word cpu)

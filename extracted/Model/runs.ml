@@ -4,6 +4,7 @@ module S = Specification
 
 type run = { start : int; count : int; first : Z.t; stride : Z.t }
 
+let single start first = { start; count = 1; first; stride = Z.zero }
 let last run = Z.add run.first (Z.mul run.stride (Z.of_int (run.count - 1)))
 
 (* A run begins only where [may_stride] allows its stride. *)
@@ -15,10 +16,9 @@ let of_words ~may_stride size word_at =
       let stride = Z.sub word (last run) in
       if (run.count = 1 && may_stride stride) || Z.equal stride run.stride then
         from (index + 1) finished { run with count = run.count + 1; stride }
-      else
-        from (index + 1) (run :: finished) { start = index; count = 1; first = word; stride = Z.zero }
+      else from (index + 1) (run :: finished) (single index word)
   in
-  from 1 [] { start = 0; count = 1; first = word_at 0; stride = Z.zero }
+  from 1 [] (single 0 (word_at 0))
 
 let entries = Z.to_int S.table_entries
 

@@ -144,7 +144,8 @@ let parse regions line =
       let row = List.assoc verb hypercalls in
       call verb words ~required:(parameter_names row) ~registers:(argument_names row)
         ~number:(Some row.number)
-  | "call" :: words -> call "call" words ~required:[ "number" ] ~registers:register_names ~number:None
+  | "call" :: words ->
+      call "call" words ~required:[ "number" ] ~registers:register_names ~number:None
   | "region" :: words -> region words
   | "boot" :: words -> boot (List.rev regions) words
   | "walk" :: words -> walk words

@@ -3,8 +3,8 @@
  * a command, makes one hypercall or one access, stores all registers in a report, and waits.
  *
  * It keeps nothing in memory between commands, so the test may put a fresh copy in its place at
- * any time. harness/amphibox/difftest/agent.py finds the labels below, and fills in all that depends
- * on the copy's address.
+ * any time. harness/amphibox/difftest/agent.py finds the labels below, and fills in all that
+ * depends on the copy's address.
  */
 #include "hypercalls.h"
 #include "tap.h"
