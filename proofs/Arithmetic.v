@@ -7,119 +7,121 @@ From Amphibox.Spec Require Export Monitor.Invariant Monitor.Interface.
 
 Ltac Zify.zify_post_hook ::= Z.div_mod_to_equations.
 
-Notation constant_type value := (@CstOp Z Z value ZifyInst.Inj_Z_Z).
+Local Notation known value := (@CstOp Z Z value ZifyInst.Inj_Z_Z).
 
-Ltac constant value :=
-  let number := eval vm_compute in value in
-  exact (@mkcst Z Z value ZifyInst.Inj_Z_Z number eq_refl).
+Local Ltac evaluate :=
+  match goal with |- known ?value =>
+    let number := eval vm_compute in value in
+    exact (@mkcst Z Z value ZifyInst.Inj_Z_Z number eq_refl)
+  end.
 
-#[global] Instance word_limit_value : constant_type word_limit := ltac:(constant word_limit).
+#[global] Instance word_limit_value : known word_limit := ltac:(evaluate).
 Add Zify CstOp word_limit_value.
-#[global] Instance frame_size_value : constant_type frame_size := ltac:(constant frame_size).
+#[global] Instance frame_size_value : known frame_size := ltac:(evaluate).
 Add Zify CstOp frame_size_value.
-#[global] Instance frame_count_value : constant_type frame_count := ltac:(constant frame_count).
+#[global] Instance frame_count_value : known frame_count := ltac:(evaluate).
 Add Zify CstOp frame_count_value.
-#[global] Instance cpu_count_value : constant_type cpu_count := ltac:(constant cpu_count).
+#[global] Instance cpu_count_value : known cpu_count := ltac:(evaluate).
 Add Zify CstOp cpu_count_value.
-#[global] Instance region_limit_value : constant_type region_limit := ltac:(constant region_limit).
+#[global] Instance region_limit_value : known region_limit := ltac:(evaluate).
 Add Zify CstOp region_limit_value.
-#[global] Instance domain_count_value : constant_type domain_count := ltac:(constant domain_count).
+#[global] Instance domain_count_value : known domain_count := ltac:(evaluate).
 Add Zify CstOp domain_count_value.
-#[global] Instance page_count_value : constant_type page_count := ltac:(constant page_count).
+#[global] Instance page_count_value : known page_count := ltac:(evaluate).
 Add Zify CstOp page_count_value.
-#[global] Instance vcpu_count_value : constant_type vcpu_count := ltac:(constant vcpu_count).
+#[global] Instance vcpu_count_value : known vcpu_count := ltac:(evaluate).
 Add Zify CstOp vcpu_count_value.
-#[global] Instance slot_count_value : constant_type slot_count := ltac:(constant slot_count).
+#[global] Instance slot_count_value : known slot_count := ltac:(evaluate).
 Add Zify CstOp slot_count_value.
-#[global] Instance entry_limit_value : constant_type entry_limit := ltac:(constant entry_limit).
+#[global] Instance entry_limit_value : known entry_limit := ltac:(evaluate).
 Add Zify CstOp entry_limit_value.
-#[global] Instance dma_space_value : constant_type dma_space := ltac:(constant dma_space).
+#[global] Instance dma_space_value : known dma_space := ltac:(evaluate).
 Add Zify CstOp dma_space_value.
-#[global] Instance os_space_value : constant_type os_space := ltac:(constant os_space).
+#[global] Instance os_space_value : known os_space := ltac:(evaluate).
 Add Zify CstOp os_space_value.
-#[global] Instance first_domain_space_value : constant_type first_domain_space := ltac:(constant first_domain_space).
+#[global] Instance first_domain_space_value : known first_domain_space := ltac:(evaluate).
 Add Zify CstOp first_domain_space_value.
-#[global] Instance space_count_value : constant_type space_count := ltac:(constant space_count).
+#[global] Instance space_count_value : known space_count := ltac:(evaluate).
 Add Zify CstOp space_count_value.
-#[global] Instance kind_program_value : constant_type kind_program := ltac:(constant kind_program).
+#[global] Instance kind_program_value : known kind_program := ltac:(evaluate).
 Add Zify CstOp kind_program_value.
-#[global] Instance kind_component_value : constant_type kind_component := ltac:(constant kind_component).
+#[global] Instance kind_component_value : known kind_component := ltac:(evaluate).
 Add Zify CstOp kind_component_value.
-#[global] Instance kind_jail_value : constant_type kind_jail := ltac:(constant kind_jail).
+#[global] Instance kind_jail_value : known kind_jail := ltac:(evaluate).
 Add Zify CstOp kind_jail_value.
-#[global] Instance exit_request_value : constant_type exit_request := ltac:(constant exit_request).
+#[global] Instance exit_request_value : known exit_request := ltac:(evaluate).
 Add Zify CstOp exit_request_value.
-#[global] Instance exit_released_value : constant_type exit_released := ltac:(constant exit_released).
+#[global] Instance exit_released_value : known exit_released := ltac:(evaluate).
 Add Zify CstOp exit_released_value.
-#[global] Instance exit_yielded_value : constant_type exit_yielded := ltac:(constant exit_yielded).
+#[global] Instance exit_yielded_value : known exit_yielded := ltac:(evaluate).
 Add Zify CstOp exit_yielded_value.
-#[global] Instance timer_vector_value : constant_type timer_vector := ltac:(constant timer_vector).
+#[global] Instance timer_vector_value : known timer_vector := ltac:(evaluate).
 Add Zify CstOp timer_vector_value.
-#[global] Instance first_interrupt_vector_value : constant_type first_interrupt_vector := ltac:(constant first_interrupt_vector).
+#[global] Instance first_interrupt_vector_value : known first_interrupt_vector := ltac:(evaluate).
 Add Zify CstOp first_interrupt_vector_value.
-#[global] Instance vector_count_value : constant_type vector_count := ltac:(constant vector_count).
+#[global] Instance vector_count_value : known vector_count := ltac:(evaluate).
 Add Zify CstOp vector_count_value.
-#[global] Instance channel_micro_tpm_value : constant_type channel_micro_tpm := ltac:(constant channel_micro_tpm).
+#[global] Instance channel_micro_tpm_value : known channel_micro_tpm := ltac:(evaluate).
 Add Zify CstOp channel_micro_tpm_value.
-#[global] Instance channel_console_value : constant_type channel_console := ltac:(constant channel_console).
+#[global] Instance channel_console_value : known channel_console := ltac:(evaluate).
 Add Zify CstOp channel_console_value.
-#[global] Instance record_load_value : constant_type record_load := ltac:(constant record_load).
+#[global] Instance record_load_value : known record_load := ltac:(evaluate).
 Add Zify CstOp record_load_value.
-#[global] Instance record_launch_value : constant_type record_launch := ltac:(constant record_launch).
+#[global] Instance record_launch_value : known record_launch := ltac:(evaluate).
 Add Zify CstOp record_launch_value.
-#[global] Instance status_ok_value : constant_type status_ok := ltac:(constant status_ok).
+#[global] Instance status_ok_value : known status_ok := ltac:(evaluate).
 Add Zify CstOp status_ok_value.
-#[global] Instance owner_tags_value : constant_type owner_tags := ltac:(constant owner_tags).
+#[global] Instance owner_tags_value : known owner_tags := ltac:(evaluate).
 Add Zify CstOp owner_tags_value.
-#[global] Instance usable_ram_value : constant_type usable_ram := ltac:(constant usable_ram).
+#[global] Instance usable_ram_value : known usable_ram := ltac:(evaluate).
 Add Zify CstOp usable_ram_value.
-#[global] Instance format_npt_value : constant_type format_npt := ltac:(constant format_npt).
+#[global] Instance format_npt_value : known format_npt := ltac:(evaluate).
 Add Zify CstOp format_npt_value.
-#[global] Instance format_ept_value : constant_type format_ept := ltac:(constant format_ept).
+#[global] Instance format_ept_value : known format_ept := ltac:(evaluate).
 Add Zify CstOp format_ept_value.
-#[global] Instance format_amd_vi_value : constant_type format_amd_vi := ltac:(constant format_amd_vi).
+#[global] Instance format_amd_vi_value : known format_amd_vi := ltac:(evaluate).
 Add Zify CstOp format_amd_vi_value.
-#[global] Instance format_vt_d_value : constant_type format_vt_d := ltac:(constant format_vt_d).
+#[global] Instance format_vt_d_value : known format_vt_d := ltac:(evaluate).
 Add Zify CstOp format_vt_d_value.
-#[global] Instance table_size_value : constant_type table_size := ltac:(constant table_size).
+#[global] Instance table_size_value : known table_size := ltac:(evaluate).
 Add Zify CstOp table_size_value.
-#[global] Instance table_entries_value : constant_type table_entries := ltac:(constant table_entries).
+#[global] Instance table_entries_value : known table_entries := ltac:(evaluate).
 Add Zify CstOp table_entries_value.
-#[global] Instance os_directories_value : constant_type os_directories := ltac:(constant os_directories).
+#[global] Instance os_directories_value : known os_directories := ltac:(evaluate).
 Add Zify CstOp os_directories_value.
-#[global] Instance domain_directories_value : constant_type domain_directories := ltac:(constant domain_directories).
+#[global] Instance domain_directories_value : known domain_directories := ltac:(evaluate).
 Add Zify CstOp domain_directories_value.
-#[global] Instance first_middle_table_value : constant_type first_middle_table := ltac:(constant first_middle_table).
+#[global] Instance first_middle_table_value : known first_middle_table := ltac:(evaluate).
 Add Zify CstOp first_middle_table_value.
-#[global] Instance first_os_directory_value : constant_type first_os_directory := ltac:(constant first_os_directory).
+#[global] Instance first_os_directory_value : known first_os_directory := ltac:(evaluate).
 Add Zify CstOp first_os_directory_value.
-#[global] Instance first_domain_directory_value : constant_type first_domain_directory := ltac:(constant first_domain_directory).
+#[global] Instance first_domain_directory_value : known first_domain_directory := ltac:(evaluate).
 Add Zify CstOp first_domain_directory_value.
-#[global] Instance table_count_value : constant_type table_count := ltac:(constant table_count).
+#[global] Instance table_count_value : known table_count := ltac:(evaluate).
 Add Zify CstOp table_count_value.
-#[global] Instance npt_link_value : constant_type npt_link := ltac:(constant npt_link).
+#[global] Instance npt_link_value : known npt_link := ltac:(evaluate).
 Add Zify CstOp npt_link_value.
-#[global] Instance npt_leaf_value : constant_type npt_leaf := ltac:(constant npt_leaf).
+#[global] Instance npt_leaf_value : known npt_leaf := ltac:(evaluate).
 Add Zify CstOp npt_leaf_value.
-#[global] Instance ept_link_value : constant_type ept_link := ltac:(constant ept_link).
+#[global] Instance ept_link_value : known ept_link := ltac:(evaluate).
 Add Zify CstOp ept_link_value.
-#[global] Instance ept_leaf_value : constant_type ept_leaf := ltac:(constant ept_leaf).
+#[global] Instance ept_leaf_value : known ept_leaf := ltac:(evaluate).
 Add Zify CstOp ept_leaf_value.
-#[global] Instance amd_vi_link_value : constant_type amd_vi_link := ltac:(constant amd_vi_link).
+#[global] Instance amd_vi_link_value : known amd_vi_link := ltac:(evaluate).
 Add Zify CstOp amd_vi_link_value.
-#[global] Instance amd_vi_leaf_value : constant_type amd_vi_leaf := ltac:(constant amd_vi_leaf).
+#[global] Instance amd_vi_leaf_value : known amd_vi_leaf := ltac:(evaluate).
 Add Zify CstOp amd_vi_leaf_value.
-#[global] Instance amd_vi_next_level_value : constant_type amd_vi_next_level := ltac:(constant amd_vi_next_level).
+#[global] Instance amd_vi_next_level_value : known amd_vi_next_level := ltac:(evaluate).
 Add Zify CstOp amd_vi_next_level_value.
-#[global] Instance vt_d_link_value : constant_type vt_d_link := ltac:(constant vt_d_link).
+#[global] Instance vt_d_link_value : known vt_d_link := ltac:(evaluate).
 Add Zify CstOp vt_d_link_value.
-#[global] Instance vt_d_leaf_value : constant_type vt_d_leaf := ltac:(constant vt_d_leaf).
+#[global] Instance vt_d_leaf_value : known vt_d_leaf := ltac:(evaluate).
 Add Zify CstOp vt_d_leaf_value.
-#[global] Instance middle_level_value : constant_type middle_level := ltac:(constant middle_level).
+#[global] Instance middle_level_value : known middle_level := ltac:(evaluate).
 Add Zify CstOp middle_level_value.
-#[global] Instance directory_level_value : constant_type directory_level := ltac:(constant directory_level).
+#[global] Instance directory_level_value : known directory_level := ltac:(evaluate).
 Add Zify CstOp directory_level_value.
-#[global] Instance physical_limit_value : constant_type physical_limit := ltac:(constant physical_limit).
+#[global] Instance physical_limit_value : known physical_limit := ltac:(evaluate).
 Add Zify CstOp physical_limit_value.
-#[global] Instance yield_number_value : constant_type yield_number := ltac:(constant yield_number).
+#[global] Instance yield_number_value : known yield_number := ltac:(evaluate).
 Add Zify CstOp yield_number_value.

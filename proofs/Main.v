@@ -16,7 +16,8 @@ Qed.
 Theorem monitor_refines_spec : Guarantees.monitor_refines_spec.
 Proof.
   intros p s m c ok holds related words.
-  destruct (Refinement.Dispatch.hypercall_refines p s m c ok holds related words) as (m' & ran & related').
+  destruct (Refinement.Dispatch.hypercall_refines p s m c ok holds related words)
+    as (m' & ran & related').
   exists m'. exact (conj ran (conj related' (proj1 (specification_safe p s c ok holds words)))).
 Qed.
 
@@ -56,7 +57,8 @@ Proof.
     + intros (frame & pages & -> & ->). split_if; [reflexivity | lia].
   - intros a entry [(frame & [_ pages] & found & place) | []]%(sound_tlb _ _ _ true_now). eauto.
   - intros cpu cause cpus. cbn [step]. rewrite unlocked, cpus.
-    destruct (responds_correctly _ _ correct _ _ _ related holds (trap_call_of_words (hw m) cpu cause cpus))
+    destruct (responds_correctly _ _ correct _ _ _ related holds
+        (trap_call_of_words (hw m) cpu cause cpus))
       as (data' & -> & _).
     discriminate.
 Qed.

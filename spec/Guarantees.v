@@ -28,11 +28,16 @@ Definition monitor_refines_spec : Prop :=
 
 (** * The machine that runs them is secure
 
-    Each statement is about every reachable state, on every platform that the set-up accepts. The
-    one hypothesis is that there is an IOMMU. *)
+    Each statement is about every reachable state, on every platform that the set-up accepts, and
+    assumes an IOMMU. The glue drives none, so today's image does not meet that hypothesis.
+
+    The model assumes more by what it leaves out: nobody reprograms the IOMMU or the chipset,
+    memory is coherent, and no CPU is reset or put to sleep. The tables do not enforce the first
+    of these, as they map all device registers for the OS. *)
 
 Definition with_iommu (property : system memory -> Prop) : Prop :=
-  forall p iommu, accepted p -> forall an_iommu_is_present : iommu = true, property (amphibox p iommu).
+  forall p iommu, accepted p -> forall an_iommu_is_present : iommu = true,
+  property (amphibox p iommu).
 
 (** In [Security.Isolation]. *)
 Definition memory_isolation : Prop := with_iommu isolates_memory.
@@ -41,7 +46,8 @@ Definition frames_scrubbed : Prop := with_iommu scrubs_frames.
 (** In [Security.Secrecy] and [Security.Integrity]. *)
 Definition sandbox_confidentiality : Prop := with_iommu keeps_sandboxes_secret.
 Definition sandbox_integrity : Prop := with_iommu keeps_sandboxes_intact.
-Definition os_protection : Prop := with_iommu (fun sys => keeps_os_intact sys /\ keeps_os_secret sys).
+Definition os_protection : Prop :=
+  with_iommu (fun sys => keeps_os_intact sys /\ keeps_os_secret sys).
 
 (** In [Security.Measurement]. *)
 Definition measurement_binds_initial_state : Prop :=

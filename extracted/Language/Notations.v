@@ -30,7 +30,8 @@ Notation "'set' a := v" := (Store a 0 0 v) (at level 90, a at level 1) : program
 Notation "'set' a .[ i ] := v" := (Store a i 0 v) (at level 90, a at level 1) : program_scope.
 Notation "'set' a .[ i , j ] := v" := (Store a i j v) (at level 90, a at level 1) : program_scope.
 
-Notation "'perform' o ( x , .. , y )" := (Perform o (@cons expression x .. (@cons expression y nil) ..))
+Notation "'perform' o ( x , .. , y )" :=
+  (Perform o (@cons expression x .. (@cons expression y nil) ..))
   (at level 90, o at level 0) : program_scope.
 Notation "'call' f ( x , .. , y )" := (Invoke f (@cons expression x .. (@cons expression y nil) ..))
   (at level 90, f at level 0) : program_scope.

@@ -38,6 +38,19 @@ Fixpoint reads_memory (e : expression) : bool :=
   | _ => false
   end.
 
+Fixpoint locals_of (e : expression) : list string :=
+  match e with
+  | Local label => [label]
+  | Element _ x y | Binary _ x y => locals_of x ++ locals_of y
+  | _ => []
+  end.
+
+(** The semantics does not look at a branch that is never taken, but the C compiler does. So no
+    text there, nor in a comment, may be more than what it claims to be. *)
+Definition plain_text (f : function) : bool :=
+  forallb (spelt_with "a" "z") (flat_map locals_of (expressions (function_body f)))
+  && forallb (fun marker => is_none (index 0 marker (function_comment f))) ["*"; "\"].
+
 Fixpoint well_scoped (taken : list string) (s : statement) : bool :=
   match s with
   | Sequence first second | Branch _ first second =>
@@ -67,6 +80,7 @@ Definition printable (declared : list (string * Z)) (functions : list function) 
   all_fresh c_keywords globals
   && forallb (fun f => all_fresh taken (function_formals f)
                        && well_scoped (function_formals f ++ taken) (function_body f)) functions
+  && forallb plain_text functions
   && consistent function_name (fun f => join "" (print_function "" f)) functions
   && forallb (fun constant => spelt_with "A" "Z" (fst constant)) constants
   && consistent fst (fun constant => decimal (snd constant)) constants.

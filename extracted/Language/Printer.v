@@ -37,7 +37,8 @@ Definition print_expression : expression -> string := print_operand 0.
 
 Definition comparison_symbol (c : comparison) : string :=
   match c with
-  | Equal => "==" | NotEqual => "!=" | Less => "<" | AtMost => "<=" | Greater => ">" | AtLeast => ">="
+  | Equal => "==" | NotEqual => "!=" | Less => "<" | AtMost => "<="
+  | Greater => ">" | AtLeast => ">="
   end.
 
 (** A condition is printed as pieces, between which a line may break. *)

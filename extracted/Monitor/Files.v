@@ -17,18 +17,21 @@ Definition interface_groups : list (string * list (string * Z)) :=
 
 Definition interface_constants : list (string * Z) := flat_map snd interface_groups.
 
-Lemma monitor_is_printable : printable interface_constants (inner_functions +++ entry_points) = true.
+Lemma monitor_is_printable :
+  printable interface_constants (inner_functions +++ entry_points) = true.
 Proof. vm_compute. reflexivity. Qed.
 
 Definition banner (subject : string) : list string :=
-  comment (subject ++ " Generated from extracted/Monitor by `make generate`: do not edit.") +++ [""].
+  comment (subject ++ " Generated from extracted/Monitor by `make generate`: do not edit.")
+  +++ [""].
 
 Definition guarded (label : string) (lines : list string) : list string :=
   ["#ifndef " ++ label; "#define " ++ label; ""] +++ lines +++ ["#endif"].
 
 Definition define (constant : string * Z) : string :=
   let '(label, word) := constant in
-  let is_flags := existsb (fun ending => negb (is_none (index 0 ending label))) ["_LINK"; "_LEAF"] in
+  let is_flags :=
+    existsb (fun ending => negb (is_none (index 0 ending label))) ["_LINK"; "_LEAF"] in
   "#define " ++ label ++ " AMPHIBOX_WORD("
   ++ (if is_flags || Z.ltb frame_count word then hexadecimal word else decimal word) ++ ")".
 

@@ -4,7 +4,8 @@ From Amphibox.Proofs Require Export Machine.Amphibox.
 
 (** 1 GiB of RAM, with the hypervisor in frames 1 to 8. *)
 Definition small : platform :=
-  {| table_base := frame_size; nested_format := format_npt; dma_format := format_amd_vi; channels := 0;
+  {| table_base := frame_size; nested_format := format_npt; dma_format := format_amd_vi; channels :=
+      0;
      hypervisor_first := 1; hypervisor_end := 9; region_count := 1;
      region_at := fun _ => Build_region 0 (2 ^ 30) usable_ram |}.
 
@@ -25,7 +26,8 @@ Definition continue_times (count : nat) : list action := repeat (Continue (fun _
 (** A whole hypercall that has this many effects. With another count the script cannot run. *)
 Definition vmmcall (number : Z) (arguments : list Z) (effects : nat) : list action :=
   set_register rax number ::
-  map (fun '(register, value) => set_register register value) (combine [rdi; rsi; rdx; rcx] arguments)
+  map (fun '(register, value) =>
+        set_register register value) (combine [rdi; rsi; rdx; rcx] arguments)
   ++ Trap 0 None :: continue_times effects ++ [Finish].
 
 (** The same, stopped with the last of these effects still to come. *)
@@ -50,10 +52,12 @@ Definition interrupted : list action := Trap 0 (Some 1) :: continue_times 1 ++ [
 Section Running.
   Context {tables : Type} (sys : system tables).
 
-  Definition passes (m : machine tables) (script : list action) (test : machine tables -> bool) : bool :=
+  Definition passes (m : machine tables) (script : list action) (test : machine tables -> bool) :
+    bool :=
     match steps sys m script with Some final => test final | None => false end.
 
-  Lemma steps_reachable script : forall m m', reachable sys m -> steps sys m script = Some m' -> reachable sys m'.
+  Lemma steps_reachable script :
+    forall m m', reachable sys m -> steps sys m script = Some m' -> reachable sys m'.
   Proof.
     induction script as [| act rest shorter]; cbn [steps]; intros m m' reached; [congruence |].
     destruct (step sys m act) eqn:stepped; [| discriminate]. eauto using reachable_step.
@@ -67,16 +71,20 @@ Section Running.
   Qed.
 
   (** A script, and then one step whose two ends pass a test. *)
-  Lemma script_then_step m script act (test : machine tables -> machine tables -> bool) : reachable sys m ->
+  Lemma script_then_step m script act (test : machine tables -> machine tables -> bool) :
+    reachable sys m ->
     passes m script (fun before => passes before [act] (test before)) = true ->
-    exists before after, reachable sys before /\ step sys before act = Some after /\ test before after = true.
+    exists before after, reachable sys before /\ step sys before act = Some after /\
+    test before after = true.
   Proof.
     intros reached (before & _ & reached' & passed)%script_reaches; [| exact reached].
-    unfold passes in passed. cbn [steps] in passed. destruct (step sys before act) eqn:stepped; [eauto | easy].
+    unfold passes in passed. cbn [steps] in passed.
+    destruct (step sys before act) eqn:stepped; [eauto | easy].
   Qed.
 End Running.
 
-Definition owned (h : hardware) (frame : Z) (o : owner) : bool := owner_code (owners h frame) =? owner_code o.
+Definition owned (h : hardware) (frame : Z) (o : owner) : bool :=
+  owner_code (owners h frame) =? owner_code o.
 
 Lemma owned_is h frame o : owned h frame o = true -> owners h frame = o.
 Proof. intros same%Z.eqb_eq. now apply owner_code_injective. Qed.

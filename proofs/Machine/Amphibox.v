@@ -19,8 +19,10 @@ Lemma after_boot p m : accepted p -> agree_on (fun _ => true) m (encode p (first
 Proof.
   intros ok built. split.
   - intros frame. unfold owners_in. split_if.
-    + rewrite built; [apply owner_of_owner_code | reflexivity | unfold in_bounds, rows, columns; lia].
-    + pose proof (first_owner_cases p frame ok). pose proof (accepted_layout p ok). unfold sink in *.
+    + rewrite built; [apply owner_of_owner_code | reflexivity | unfold in_bounds, rows, columns;
+          lia].
+    + pose proof (first_owner_cases p frame ok). pose proof (accepted_layout p ok).
+      unfold sink in *.
       destruct (first_owner p frame); trivial; lia.
   - intros ram. split; intros held table index tables indices; rewrite held by assumption;
       [| symmetry]; now apply (built PageTables).
@@ -30,9 +32,11 @@ Theorem amphibox_implements p : accepted p -> implements (amphibox p true) (repr
 Proof.
   intros ok. constructor; cbn [amphibox platform_of iommu_present booted respond]; trivial.
   - intros m h (before & after & effects & mapped & ran & same & held & owned).
-    destruct (Boot.boot_refines p before (proj1 ok) mapped) as (after' & effects' & ran' & _ & built).
+    destruct (Boot.boot_refines p before (proj1 ok) mapped)
+      as (after' & effects' & ran' & _ & built).
     unfold ends_with in ran, ran'. rewrite ran in ran'. injection ran' as _ <- _.
-    specialize (built (proj2 ok)). destruct (after_boot p after ok built) as [same_owners same_tables].
+    specialize (built (proj2 ok)).
+    destruct (after_boot p after ok built) as [same_owners same_tables].
     split; [| split; [now apply same_tables | congruence]].
     intros a i j _ inside. now rewrite same, built.
   - intros m s c related holds words.

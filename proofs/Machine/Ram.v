@@ -23,7 +23,9 @@ Proof. unfold bytes_at. now rewrite map_length, below_length. Qed.
 Lemma frame_content_equal ram1 ram2 frame :
   (forall address, frame_of address = frame -> ram1 address = ram2 address) ->
   frame_content ram1 frame = frame_content ram2 frame.
-Proof. intros same. apply bytes_at_equal. intros offset range. apply same. unfold frame_of. lia. Qed.
+Proof.
+  intros same. apply bytes_at_equal. intros offset range. apply same. unfold frame_of. lia.
+Qed.
 
 Lemma word_at_equal ram1 ram2 address :
   (forall other, address <= other < address + 8 -> ram1 other = ram2 other) ->
@@ -39,12 +41,14 @@ Lemma word_of_digits word count : forall start, 0 <= start ->
 Proof.
   induction count as [| count shorter]; intros start positive.
   - now rewrite Z.mod_1_r.
-  - cbn [count_from map]. change (word_of_bytes (?byte :: ?rest)) with (byte + 256 * word_of_bytes rest).
+  - cbn [count_from map].
+    change (word_of_bytes (?byte :: ?rest)) with (byte + 256 * word_of_bytes rest).
     rewrite shorter, Nat2Z.inj_succ, Z.pow_succ_r, Z.rem_mul_r, Z.div_div, Z.pow_add_r by lia.
     reflexivity.
 Qed.
 
-Lemma word_of_word_bytes word : is_word word -> word_of_bytes (bytes_at (word_bytes word) 0 8) = word.
+Lemma word_of_word_bytes word :
+  is_word word -> word_of_bytes (bytes_at (word_bytes word) 0 8) = word.
 Proof.
   intros range. etransitivity; [apply (word_of_digits word 8 0); lia |].
   rewrite Z.div_1_r. now apply Z.mod_small.

@@ -11,8 +11,10 @@ Definition first_ram (p : platform) : bytes :=
                               (offset mod 8)).
 
 Definition first_hardware (p : platform) : hardware :=
-  {| ram := first_ram p; live := fun _ => blank; saved := fun _ => blank; control_of := os_control p;
-     tlb := fun _ _ => false; clock := 0; measured := fun _ => []; sent := []; owners := first_owner p |}.
+  {| ram := first_ram p; live := fun _ => blank; saved := fun _ => blank; control_of :=
+      os_control p;
+     tlb := fun _ _ => false; clock := 0; measured := fun _ => []; sent := []; owners :=
+       first_owner p |}.
 
 Definition first_machine {tables} (p : platform) (t : tables) : machine tables :=
   {| hw := first_hardware p; data := t; lock := None; book := first_state p |}.
@@ -20,12 +22,15 @@ Definition first_machine {tables} (p : platform) (t : tables) : machine tables :
 Lemma first_tables_are_words p table index : accepted p ->
   0 <= table < table_count -> 0 <= index < table_entries -> is_word (first_tables p table index).
 Proof.
-  intros ok tables indices. pose proof (accepted_layout p ok). unfold first_tables, table_word, is_word.
-  destruct (table <? first_middle_table) eqn:root; [| destruct (table <? first_os_directory) eqn:middle].
+  intros ok tables indices. pose proof (accepted_layout p ok).
+  unfold first_tables, table_word, is_word.
+  destruct (table <? first_middle_table) eqn:root;
+    [| destruct (table <? first_os_directory) eqn:middle].
   - unfold root_entry, table_address, link_flags. split_goal_ifs; lia.
   - unfold middle_entry, table_address, link_flags. layout.
   - cbv zeta. destruct (mapping_of _ _ _ _) as [frame |] eqn:found; [| easy].
-    apply (mapping_in_range p _ ok (first_state_invariant p ok)) in found; [| apply page_of_directory; lia].
+    apply (mapping_in_range p _ ok (first_state_invariant p ok)) in found;
+      [| apply page_of_directory; lia].
     unfold leaf_entry, leaf_flags. split_goal_ifs; lia.
 Qed.
 

@@ -13,7 +13,8 @@ Definition maps_frames (mapping : Z -> Z -> option Z) : Prop :=
   forall space page frame, valid_page space page -> mapping space page = Some frame ->
     0 <= frame < frame_count.
 
-Ltac layout := unfold valid_page, page_exists, space_of_directory, first_directory, directory_count in *;
+Ltac layout :=
+  unfold valid_page, page_exists, space_of_directory, first_directory, directory_count in *;
                repeat split_if; lia.
 
 (** * The layout is one to one *)
@@ -50,8 +51,11 @@ Definition in_hypervisor (p : platform) (address : Z) : Prop :=
 
 Lemma entry_in_hypervisor p table index address : accepted p ->
   0 <= table < table_count -> 0 <= index < table_entries ->
-  entry_address p table index <= address < entry_address p table index + 8 -> in_hypervisor p address.
-Proof. intros ok%accepted_layout. unfold in_hypervisor, entry_address, table_address, frame_of. lia. Qed.
+  entry_address p table index <= address < entry_address p table index + 8 ->
+  in_hypervisor p address.
+Proof.
+  intros ok%accepted_layout. unfold in_hypervisor, entry_address, table_address, frame_of. lia.
+Qed.
 
 Lemma tables_hold_preserved p ram ram' words : accepted p ->
   (forall address, in_hypervisor p address -> ram' address = ram address) ->
@@ -76,7 +80,8 @@ Qed.
 Lemma store_leaf_correct p ram mapping space page target :
   valid_page space page -> (forall frame, target = Some frame -> 0 <= frame < frame_count) ->
   tables_hold p ram (table_word p mapping) ->
-  tables_hold p (store_leaf p ram space page target) (table_word p (update2 mapping space page target)).
+  tables_hold p (store_leaf p ram space page target)
+    (table_word p (update2 mapping space page target)).
 Proof.
   intros valid bounded held table index tables indices.
   destruct ((table =? first_directory space + page / table_entries)
@@ -99,7 +104,8 @@ Section Walk.
   Variables (p : platform) (ram : bytes) (dirty : bool) (format address : Z).
   Hypothesis ok : accepted p.
 
-  Let word_of table level := word_at ram (entry_address p table (field address (level_shift level) 9)).
+  Let word_of table level :=
+    word_at ram (entry_address p table (field address (level_shift level) 9)).
 
   Lemma walk_absent table level lower : word_of table level = 0 ->
     walk_levels format ram dirty (level :: lower) (table_address p table) address = None.
@@ -146,10 +152,13 @@ Proof.
   2: { replace (page_exists space page) with false by layout. reflexivity. }
   assert (root : word_at ram (entry_address p space (field address (level_shift 4) 9))
                  = root_entry p space (page / 2 ^ 18)).
-  { replace (field address (level_shift 4) 9) with (page / 2 ^ 18) by (unfold field, level_shift; lia).
-    rewrite held by lia. unfold table_word. now replace (space <? first_middle_table) with true by lia. }
+  { replace (field address (level_shift 4) 9) with (page / 2 ^ 18)
+        by (unfold field, level_shift; lia).
+    rewrite held by lia. unfold table_word.
+    now replace (space <? first_middle_table) with true by lia. }
   unfold root_entry in root. destruct (page / 2 ^ 18 =? 0) eqn:low.
-  2: { rewrite walk_absent by exact root. now replace (page_exists space page) with false by layout. }
+  2: { rewrite walk_absent by exact root. now replace (page_exists space page) with false by layout.
+         }
   rewrite (walk_link p) with (next := first_middle_table + space) by (trivial; lia). clear root.
   assert (middle : word_at ram (entry_address p (first_middle_table + space)
                                   (field address (level_shift 3) 9))

@@ -69,7 +69,8 @@ Ltac expose_state :=
   unfold launched_sandbox, has_run, holder, in_phase, is_jail, within_frame, is_word,
     attach, detach, end_visit in *;
   cbn [set_owner set_domain set_frame set_request set_busy set_deadline set_visit
-       clear_requests_and_timers owner_of domain_of frame_at request_at busy deadline visit_of] in *;
+       clear_requests_and_timers owner_of domain_of frame_at request_at busy deadline visit_of] in
+         *;
   unfold update, update2 in *.
 
 Ltac expose_fields :=
@@ -114,7 +115,8 @@ Section Facts.
     mapping_of p s space page = Some frame -> may_use (owner_of s frame) (actor_of_space space).
   Proof.
     unfold actor_of_space.
-    intros [[low ->] | [(low & -> & usable) | [high mapped]]]%mapping_cases; split_if; trivial; try lia.
+    intros [[low ->] | [(low & -> & usable) | [high mapped]]]%mapping_cases; split_if; trivial;
+      try lia.
     - now rewrite (proj2 (sink_frame _) eq_refl).
     - apply (mapped_frames_are_held p s holds) in mapped as (_ & _ & _ & _ & ->).
       unfold holder. split_if; cbn; auto.

@@ -53,7 +53,8 @@ Section Moves.
     disciplined p s c who next g (point_os_at p frame target ++ rest).
   Proof.
     intros frames targets usable continues.
-    assert (mappable : forall space g', owner_in g' = owner_in g -> space = os_space \/ space = dma_space ->
+    assert (mappable : forall space g', owner_in g' = owner_in g -> space = os_space \/
+      space = dma_space ->
                                         may_map s c who g' space frame (Some target)).
     { intros space g' same low. repeat apply conj; try lia; [layout |].
       intros ? [= <-]. rewrite same. now destruct low as [-> | ->]. }
@@ -154,7 +155,8 @@ Section Moves.
 
   (** A run of effects that each set one vCPU's save area. *)
   Lemma registers_disciplined next d (effect_for : Z -> effect) (file : Z -> registers) rest vcpus :
-    (forall g later v, allowed p s c who g later (effect_for v) (note_registers d v (Some (file v)) g)) ->
+    (forall g later v, allowed p s c who g later (effect_for v)
+        (note_registers d v (Some (file v)) g)) ->
     forall g,
     (forall files,
        (forall d' v, files d' v = if (d' =? d) && existsb (Z.eqb v) vcpus then Some (file v)
@@ -176,7 +178,8 @@ Section Moves.
 
   Lemma unvisited d : in_phase s d Running = false -> forall cpu v, context_by s cpu <> Vcpu d v.
   Proof.
-    intros resting cpu v. unfold context_by. destruct (visit_of s cpu) eqn:visiting; [| discriminate].
+    intros resting cpu v. unfold context_by.
+    destruct (visit_of s cpu) eqn:visiting; [| discriminate].
     intros [= <- <-]. consult holds. unpack. congruence.
   Qed.
 
@@ -207,11 +210,13 @@ End Moves.
 Lemma leave_disciplined p s c who next g stay reason first second third :
   invariant p s -> visit_of s (call_cpu c) = Some stay ->
   context_in g = context_by s -> known g = known_of s -> settles p g next ->
+  reported s c [reason; first; second; third] ->
   disciplined p s c who (end_visit (call_cpu c) stay next) g [Leave reason first second third].
 Proof.
-  intros holds visiting contexts files settled. allow allow_leave.
+  intros holds visiting contexts files settled listed. allow allow_leave.
   - rewrite contexts. unfold context_by. now rewrite visiting.
-  - rewrite files. consult holds. clear settled. settle_clause.
+  - rewrite files. consult holds. clear settled listed. settle_clause.
+  - exact listed.
   - constructor; try apply settled. intros cpu. expose_ledger. unfold update.
     rewrite (settled_contexts _ _ _ settled). unfold context_by. expose_state. split_if; now unpack.
 Qed.

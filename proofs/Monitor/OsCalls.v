@@ -7,8 +7,8 @@ Lemma create_safe : safe (row "create").
 Proof.
   open_hypercall create as p s c ok holds visiting stay.
   split; [apply create_invariant; checked |].
-  allow allow_hash_start; [apply (unvisited p s holds); checked |]. do 2 allow allow_hash_word.
-  settle.
+  allow allow_hash_start; [checked | apply (unvisited p s holds); checked |].
+  do 2 (allow allow_hash_word; [checked |]). settle.
 Qed.
 
 Lemma load_safe : safe (row "load").
@@ -17,11 +17,11 @@ Proof.
   split; [apply load_invariant; checked |].
   pose proof (sink_in_range p ok). apply point_os_disciplined; try checked.
   { cbn. now rewrite (proj2 (sink_frame p s ok holds _) eq_refl). }
-  do 2 allow allow_hash_word.
+  do 2 (allow allow_hash_word; [checked |]).
   allow allow_transfer.
   { unfold may_transfer. cbn. replace (owner_of s _) with Os.
     repeat split; [now apply hidden_frame_unreached | now right]. }
-  allow allow_hash_frame; [apply update_same |].
+  allow allow_hash_frame; [checked | apply update_same |].
   allow allow_map; [apply domain_page_mappable; try checked; cbn; now rewrite update_same |].
   unfold after_pointing. settle.
   - intros space page [spaces _]. settle_clause.
@@ -36,7 +36,7 @@ Lemma launch_safe : safe (row "launch").
 Proof.
   open_hypercall launch as p s c ok holds visiting stay.
   split; [apply launch_invariant; checked |].
-  do 3 allow allow_hash_word. rewrite <- (app_nil_r (map _ _)).
+  do 3 (allow allow_hash_word; [checked |]). rewrite <- (app_nil_r (map _ _)).
   eapply registers_disciplined; [intros; apply allow_start; checked |].
   intros files described. settle.
   - intros d v file. expose_ledger. rewrite described, among_below. clear described. settle_clause.
@@ -55,7 +55,8 @@ Proof.
   pose proof (hidden_frame_unreached p s ok holds (argument2 c) ltac:(assumption)) as hidden.
   allow allow_zero; [split; [exact hidden | cbn; now replace (owner_of s _) with Os] |].
   allow allow_transfer.
-  { unfold may_transfer. cbn. replace (owner_of s _) with Os. repeat split; [exact hidden | now left]. }
+  { unfold may_transfer. cbn. replace (owner_of s _) with Os.
+      repeat split; [exact hidden | now left]. }
   clear hidden. allow allow_map.
   { apply domain_page_mappable; try checked; expose_ledger; rewrite update_same; [reflexivity |].
     now rewrite pointing_spares_domains by checked. }
@@ -93,7 +94,8 @@ Proof.
       by (unfold context_by; now rewrite visiting).
   - (* The timer is due. *)
     split.
-    { apply set_deadline_invariant; [exact running |]. subst started. expose. now rewrite Z.eqb_refl. }
+    { apply set_deadline_invariant; [exact running |]. subst started. expose.
+        now rewrite Z.eqb_refl. }
     allow allow_inject; [auto |]. allow allow_enter; try checked.
     clear running vacant in_os. subst started. settle.
   - split; [exact running |]. allow allow_enter; try checked.
@@ -105,11 +107,12 @@ Proof.
   open_hypercall reply as p s c ok holds visiting stay.
   split; [now apply set_request_invariant |].
   destruct (requests_are_sound p s holds _ _ _ waiting) as (has_run & sandbox & _ & _ & inside).
-  allow allow_reply; [reflexivity | reflexivity | eapply unlogged; exact has_run | | settle].
-  intros offset range. repeat split.
+  allow allow_reply; [repeat split; named_call | reflexivity | now apply unlogged | | settle].
+  intros offset range. repeat split; try lia.
   - eapply (private_buffer p); eauto; checked.
   - exists (argument1 c), area, frame. repeat split; trivial; try lia.
-    replace (state_after s _) with (set_request (argument0 c) (argument1 c) None s). apply update2_same.
+    replace (state_after s _) with (set_request (argument0 c) (argument1 c) None s).
+    apply update2_same.
   - eapply os_buffer; eauto; checked.
 Qed.
 
@@ -152,8 +155,8 @@ Proof.
   split; [now apply destroy_invariant |].
   eapply registers_disciplined with (file := fun _ => blank); [intros; apply allow_wipe; checked |].
   intros files described.
-  allow allow_hash_start; [apply (unvisited p s holds); checked |]. allow allow_flush.
-  settle.
+  allow allow_hash_start; [checked | apply (unvisited p s holds); checked |].
+  allow allow_flush. settle.
   intros d v file. expose_ledger. rewrite described, among_below. clear described.
   pose proof (domain_bounds p s holds d). settle_clause.
 Qed.

@@ -59,19 +59,23 @@ Section Preservation.
     - apply (requests_are_sound p s holds).
   Qed.
 
-  Lemma set_deadline_invariant d v time : has_run s d = true -> invariant p (set_deadline d v time s).
+  Lemma set_deadline_invariant d v time :
+    has_run s d = true -> invariant p (set_deadline d v time s).
   Proof. intros has_run. preserve holds. Qed.
 
-  Lemma end_visit_invariant cpu stay : visit_of s cpu = Some stay -> invariant p (end_visit cpu stay s).
+  Lemma end_visit_invariant cpu stay :
+    visit_of s cpu = Some stay -> invariant p (end_visit cpu stay s).
   Proof.
     intros visiting. preserve holds.
     - (* Another CPU's vCPU is still busy, as it is another vCPU. *)
-      intros other stay' visiting'. expose_state. destruct (other =? cpu) eqn:same; [discriminate |].
+      intros other stay' visiting'. expose_state.
+      destruct (other =? cpu) eqn:same; [discriminate |].
       pose proof (one_cpu_a_vcpu p s holds _ _ _ _ visiting visiting').
       consult holds. expose_state. by_cases; conclude.
     - intros d v. expose_state. split_if; [discriminate |].
       intros (other & stay' & visiting' & <- & <-)%(busy_vcpus_are_visited p s holds).
-      exists other, stay'. split_if; [| auto]. unpack. replace stay' with stay in * by congruence. lia.
+      exists other, stay'. split_if; [| auto]. unpack. replace stay' with stay in * by congruence.
+      lia.
   Qed.
 
   Lemma begin_visit_invariant cpu stay :
@@ -114,7 +118,8 @@ Section Preservation.
                    end) /\
     (forall d' other, owner_of next other = Private d' \/ owner_of next other = Lent d' ->
                       exists place, frame_at next d' place = Some other) /\
-    (forall d' one two other, frame_at next d' one = Some other -> frame_at next d' two = Some other ->
+    (forall d' one two other, frame_at next d' one = Some other ->
+      frame_at next d' two = Some other ->
                               one = two).
   Proof.
     intros owned unused held. cbv zeta. expose_state. repeat apply conj.
@@ -150,13 +155,15 @@ Section Preservation.
                    (attach d page frame (Private d) s)).
   Proof.
     intros pages frames building owned unused sandbox.
-    destruct (attach_clauses d page frame (Private d) owned unused) as (fixed & held & single); [auto |].
+    destruct (attach_clauses d page frame (Private d) owned unused) as (fixed & held & single);
+      [auto |].
     constructor; try assumption; clear fixed held single; try apply holds;
       try solve [reuse_clause holds | preserve_clause holds].
     intros d' page' frame' fresh. pose proof (loaded_frames p s holds d' page' frame') as before.
     expose_state. destruct (d' =? d) eqn:same; cbn [andb]; [| now apply before].
     unpack. expose_fields. rewrite in_app_iff, before by exact fresh. cbn [In].
-    split_if; unpack; intuition (try congruence). unpack. replace page' with page in * by congruence. lia.
+    split_if; unpack; intuition (try congruence). unpack.
+    replace page' with page in * by congruence. lia.
   Qed.
 
   Lemma detach_invariant d page frame :
@@ -167,7 +174,8 @@ Section Preservation.
     destruct (mapped_frames_are_held p s holds _ _ _ mapped) as (_ & _ & _ & _ & held).
     preserve holds.
     - intros other. pose proof (fixed_frames p s holds other) as fixed. expose_state.
-      destruct (other =? frame) eqn:same; [| exact fixed]. unpack. rewrite held in fixed. now split_if.
+      destruct (other =? frame) eqn:same; [| exact fixed]. unpack. rewrite held in fixed.
+      now split_if.
     - (* No other page has the frame. *)
       intros d' page' other. expose_state.
       destruct ((d' =? d) && (page' =? page)) eqn:same; [discriminate |]. intros mapped'.
@@ -184,7 +192,8 @@ Section Preservation.
   Qed.
 
   Lemma create_invariant d kind debug :
-    0 <= d < domain_count -> 0 <= kind <= kind_jail -> 0 <= debug <= 1 -> in_phase s d Free = true ->
+    0 <= d < domain_count -> 0 <= kind <= kind_jail -> 0 <= debug <= 1 ->
+    in_phase s d Free = true ->
     invariant p (set_domain d (Build_domain Building kind 0 debug 0 []) s).
   Proof.
     intros domains kinds flags free. preserve holds.

@@ -1,6 +1,6 @@
-(** Every step of the specification keeps the invariant and is disciplined. *)
+(** Every step of the specification keeps the invariant, is disciplined, and spares bystanders. *)
 
-From Amphibox.Proofs Require Export Monitor.OsCalls Monitor.DomainCalls.
+From Amphibox.Proofs Require Export Monitor.OsCalls Monitor.DomainCalls Monitor.Bystanders.
 
 Lemma hypercalls_are_safe : Forall safe hypercalls.
 Proof.
@@ -24,6 +24,14 @@ Proof.
   - exact exchange_safe.
 Qed.
 
+Lemma row_of_call p s c next effects : specification p s c = Done next effects ->
+  exists h, In h hypercalls /\ call_number c = number h /\ invoke h p s c = Done next effects.
+Proof.
+  unfold specification, dispatch. split_if; [| discriminate].
+  destruct (find _ hypercalls) as [h |] eqn:listed; [| discriminate].
+  apply find_some in listed as [listed numbered%Z.eqb_eq]. eauto.
+Qed.
+
 Theorem specification_safe p s c : accepted p -> invariant p s -> call_of_words c ->
   let o := specification p s c in
   invariant p (state_after s o) /\
@@ -31,9 +39,16 @@ Theorem specification_safe p s c : accepted p -> invariant p s -> call_of_words 
 Proof.
   intros ok holds words. cbv zeta. destruct (specification p s c) as [| next effects] eqn:outcome.
   - split; [exact holds | settle].
-  - pose proof outcome as done. unfold specification, dispatch in done.
-    split_if; [| discriminate done].
-    destruct (find _ hypercalls) as [h |] eqn:listed; [| discriminate done].
-    apply find_some in listed as [listed numbered].
-    apply (proj1 (Forall_forall _ _) hypercalls_are_safe h listed); trivial; [lia | now rewrite outcome].
+  - destruct (row_of_call _ _ _ _ _ outcome) as (h & listed & numbered & done).
+    apply (proj1 (Forall_forall _ _) hypercalls_are_safe h listed); trivial. now rewrite outcome.
+Qed.
+
+Theorem specification_spares_bystanders p s c d :
+  bystander s c (caller_in s c) d -> record_kept s c (state_after s (specification p s c)) d.
+Proof.
+  destruct (specification p s c) as [| next effects] eqn:outcome.
+  - intros _. repeat split; eauto using same_phase.
+  - destruct (row_of_call _ _ _ _ _ outcome) as (h & listed & numbered & done).
+    exact (proj1
+        (Forall_forall _ _) hypercalls_spare_bystanders h listed _ _ _ _ _ d numbered done).
 Qed.

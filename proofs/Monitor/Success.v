@@ -10,7 +10,8 @@ Lemma dispatch_by_name p s c label : call_privilege c = 0 -> is_call c label ->
 Proof.
   unfold is_call, specification, dispatch. intros ->.
   destruct (find _ hypercalls) as [h |] eqn:listed; intros [= <-]. exists h. split; [| reflexivity].
-  apply find_some in listed as [listed _]. repeat (destruct listed as [<- | listed]; [reflexivity |]).
+  apply find_some in listed as [listed _].
+  repeat (destruct listed as [<- | listed]; [reflexivity |]).
   destruct listed.
 Qed.
 
@@ -24,7 +25,8 @@ Ltac open_row p s ring visiting :=
     destruct (dispatch_by_name p s _ _ ring named) as (? & [= <-] & ->); clear named
   end;
   unfold invoke; cbn [behaviour_of]; rewrite visiting;
-  lazymatch goal with |- status_of ?call = _ => let checks := eval red in call in change call with checks end;
+  lazymatch goal with |- status_of ?call = _ => let checks :=
+    eval red in call in change call with checks end;
   cbv zeta.
 
 Ltac use_validity :=
@@ -36,9 +38,11 @@ Ltac use_validity :=
   end;
   cbn [map In phase_code is_none] in *.
 
-Ltac scanned := intros; match goal with everywhere : forall _, _ = _ |- _ => now rewrite everywhere end.
+Ltac scanned := intros; match goal with everywhere :
+  forall _, _ = _ |- _ => now rewrite everywhere end.
 
-Theorem valid_calls_are_done p s c : valid_call p s c -> status_of (specification p s c) = status_ok.
+Theorem valid_calls_are_done p s c :
+  valid_call p s c -> status_of (specification p s c) = status_ok.
 Proof.
   intros [ring valid]. revert valid. destruct (visit_of s (call_cpu c)) eqn:visiting; intros [];
     open_row p s ring visiting; use_validity.

@@ -8,7 +8,7 @@ Proof. start flush. follow. Qed.
     [follow] stops at a loop, and at a call of a function that has one, for a lemma to take
     over. Any other goal that it leaves is a difference between program and specification. *)
 
-From Amphibox.Proofs Require Export Refinement.Mapping.
+From Amphibox.Proofs Require Export Rows Refinement.Mapping.
 From Amphibox.Extracted Require Export Monitor.Dispatch.
 
 (** A status, a memory and a list of effects are those of the outcome. *)
@@ -38,14 +38,6 @@ Definition refines (h : hypercall) (handler : function) : Prop :=
       forall stay, visit_of s (call_cpu c) = Some stay ->
       implements (handler_call handler) p s c (act p s c stay)
   end.
-
-(** The row of [hypercalls] with this name. *)
-Notation row label :=
-  (match find (fun h => String.eqb (name h) label) hypercalls with
-   | Some h => h
-   | None => {| number := 0; name := label; parameters := [];
-                behaviour_of := ByOs (fun _ _ _ => Refused UnknownCall) |}
-   end) (only parsing).
 
 (** * What the invariant says of the words that programs load *)
 

@@ -11,10 +11,12 @@ Section Alike.
     alike_controls : control_of h1 = control_of h2;
     alike_clock : clock h1 = clock h2;
     alike_sent : sent h1 = sent h2;
-    alike_ram : forall address, hidden_address hidden h1 address = false -> ram h1 address = ram h2 address;
+    alike_ram : forall address, hidden_address hidden h1 address = false ->
+    ram h1 address = ram h2 address;
     alike_live : forall a, hidden (actor_of h1 a) = false -> live h1 a = live h2 a;
     alike_saved : forall c, hidden (actor_of_context c) = false -> saved h1 c = saved h2 c;
-    alike_tlb : forall a entry, hidden (actor_of_space (tag entry)) = false -> tlb h1 a entry = tlb h2 a entry;
+    alike_tlb : forall a entry, hidden (actor_of_space (tag entry)) = false ->
+    tlb h1 a entry = tlb h2 a entry;
     alike_measured : forall d, hidden (TheDomain d) = false -> measured h1 d = measured h2 d
   }.
 
@@ -42,14 +44,17 @@ Section Alike.
     - now rewrite <- (alike_actors h1 h2).
   Qed.
 
-  Lemma alike_hardware_trans h1 h2 h3 : alike_hardware h1 h2 -> alike_hardware h2 h3 -> alike_hardware h1 h3.
+  Lemma alike_hardware_trans h1 h2 h3 :
+    alike_hardware h1 h2 -> alike_hardware h2 h3 -> alike_hardware h1 h3.
   Proof.
-    intros first second. constructor; intros; (etransitivity; [now apply first | apply second]); trivial.
+    intros first second.
+    constructor; intros; (etransitivity; [now apply first | apply second]); trivial.
     - now rewrite (alike_addresses h1 h2).
     - now rewrite (alike_actors h1 h2).
   Qed.
 
-  Lemma usable_is_visible o who : may_use o who -> hidden who = false -> hidden_owner hidden o = false.
+  Lemma usable_is_visible o who :
+    may_use o who -> hidden who = false -> hidden_owner hidden o = false.
   Proof.
     destruct o; cbn; intros usable visible; trivial; try congruence.
     destruct usable as [<- | <-]; rewrite visible; auto using andb_false_r.
@@ -77,16 +82,24 @@ Section Alike.
     Qed.
 
     Lemma alike_write address byte :
-      alike_hardware (set_ram (update (ram h1) address byte) h1) (set_ram (update (ram h2) address byte) h2).
-    Proof. apply alike_set_ram. intros other visible. unfold update. split_if; trivial. now apply similar. Qed.
+      alike_hardware (set_ram (update (ram h1) address byte) h1)
+        (set_ram (update (ram h2) address byte) h2).
+    Proof.
+      apply alike_set_ram. intros other visible. unfold update. split_if; trivial.
+      now apply similar.
+    Qed.
 
     Lemma alike_set_live a file1 file2 : (hidden (actor_of h1 a) = false -> file1 = file2) ->
       alike_hardware (set_live a file1 h1) (set_live a file2 h2).
-    Proof. intros same. changed_clauses. intros b. destruct (same_agent_spec b a) as [-> |]; auto. Qed.
+    Proof.
+      intros same. changed_clauses. intros b. destruct (same_agent_spec b a) as [-> |]; auto.
+    Qed.
 
     Lemma alike_set_saved c file1 file2 : (hidden (actor_of_context c) = false -> file1 = file2) ->
       alike_hardware (set_saved c file1 h1) (set_saved c file2 h2).
-    Proof. intros same. changed_clauses. intros b. destruct (same_context_spec b c) as [-> |]; auto. Qed.
+    Proof.
+      intros same. changed_clauses. intros b. destruct (same_context_spec b c) as [-> |]; auto.
+    Qed.
 
     Lemma alike_set_measured d bytes1 bytes2 : (hidden (TheDomain d) = false -> bytes1 = bytes2) ->
       alike_hardware (set_measured d bytes1 h1) (set_measured d bytes2 h2).
@@ -121,8 +134,10 @@ Section Alike.
     Lemma alike_switch cpu next : alike_hardware (switch cpu next h1) (switch cpu next h2).
     Proof.
       changed_clauses; [congruence | |].
-      - intros [other | number]; [| apply (alike_live _ _ similar (DmaDevice number))]. unfold actor_of, context_on. expose_hardware.
-        cbn [same_agent]. unfold update. split_if; [auto | apply (alike_live _ _ similar (Cpu other))].
+      - intros [other | number]; [| apply (alike_live _ _ similar (DmaDevice number))].
+        unfold actor_of, context_on. expose_hardware.
+        cbn [same_agent]. unfold update.
+        split_if; [auto | apply (alike_live _ _ similar (Cpu other))].
       - intros c. unfold context_on. rewrite <- (alike_controls _ _ similar).
         destruct (same_context_spec c (context_of (control_of h1 cpu))) as [-> |]; [| auto].
         apply (alike_live _ _ similar (Cpu cpu)).

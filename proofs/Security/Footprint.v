@@ -42,7 +42,8 @@ Proof.
     + (* The context that enters. *)
       left. exists cpu. now rewrite Z.eqb_refl.
     + right. split; [intros other; split_if; auto |].
-      destruct (same_context_spec ctx (context_on h cpu)); [now destruct (resting cpu) | reflexivity].
+      destruct (same_context_spec ctx (context_on h cpu));
+        [now destruct (resting cpu) | reflexivity].
 Qed.
 
 (** * Effects *)
@@ -78,7 +79,8 @@ Section Effect.
   Proof.
     subst h'.
     destruct rule as [| space page target [valid _] | | frame [_ permitted] | d ? ? ? _ _ placed
-                     | d ? ? ? _ _ _ placed | | | | | | | | | | d ? ? ? _ _ _ involved placed]; auto.
+                     | d ? ? ? _ _ _ placed | | | | | | | | | | d ? ? ? _ _ _ involved placed];
+                       auto.
     { destruct (owner_at g address) eqn:owner; auto; left;
         apply (map_leaves_guests_ram p g h ok true_before); congruence. }
     all: expose_hardware; edestruct overwrite_cases as [same | (offset & inside & place)];
@@ -90,6 +92,29 @@ Section Effect.
     - rewrite placed; auto.
   Qed.
 
+  Lemma effect_on_measurement d : bystander s c who d -> measured h' d = measured h d.
+  Proof. intros uninvolved. subst h'. destruct rule; trivial; apply update_other; congruence. Qed.
+
+  Lemma effect_handles address : handles e address ->
+    match owner_at g address with Os | Private _ => True | _ => False end.
+  Proof.
+    clear - rule.
+    assert (inside : forall start length (fact : Z -> Prop), 0 <= address - start < length ->
+              (forall offset, 0 <= offset < length -> fact (start + offset)) -> fact address).
+    { intros start length fact range all. rewrite <- (Zplus_minus start address). auto. }
+    destruct rule as [| | | frame [_ permitted] | d ? ? ? _ _ placed | d ? ? ? _ _ _ placed
+                     | | | d frame _ private | | | | | | d ? ? ? _ placed | d ? ? ? _ _ _ _ placed];
+      cbn [handles map_page]; try contradiction.
+    - intros <-. unfold owner_at. now destruct (owner_in g _).
+    - intros [range | range]; pattern address; apply (inside _ _ _ range);
+        intros offset (to & _ & from & _)%placed; now rewrite ?to, ?from.
+    - intros [range | range]; pattern address; apply (inside _ _ _ range);
+        intros offset (to & _ & from & _)%placed; now rewrite ?to, ?from.
+    - intros <-. unfold owner_at. now rewrite private.
+    - intros range. pattern address. apply (inside _ _ _ range). now intros offset [-> _]%placed.
+    - intros range. pattern address. apply (inside _ _ _ range). now intros offset ->%placed.
+  Qed.
+
   Lemma effect_on_translation d address : bystander s c who d -> 0 <= d < domain_count ->
     translate p h' (domain_space d) address = translate p h (domain_space d) address \/
     translate p h (domain_space d) address = None /\
@@ -97,7 +122,8 @@ Section Effect.
                 owners h' (frame_of new) = Private d /\ ram h' new = 0.
   Proof.
     intros uninvolved domains.
-    pose proof (sound_after_effect p s c who g h rest e g' answer ok true_before rule) as true_after.
+    pose proof (sound_after_effect p s c who g h rest e g' answer ok true_before rule)
+      as true_after.
     rewrite (translate_sound p g h), (translate_sound p g' h') by (trivial; spaces).
     clear true_after. subst h'.
     destruct rule as [| space page target (valid & _ & unused) | | | | | | | | | | | | | |]; auto.
@@ -123,9 +149,11 @@ Section Effect.
 
   Lemma leave_keeps_registers d v ctx file reason first second third :
     context_in g (call_cpu c) = Vcpu d v -> ctx <> OsOn (call_cpu c) -> has_registers h ctx file ->
-    has_registers (perform_effect p (call_cpu c) answer (Leave reason first second third) h) ctx file.
+    has_registers
+      (perform_effect p (call_cpu c) answer (Leave reason first second third) h) ctx file.
   Proof.
-    intros visiting other held. apply registers_kept with (h := switch (call_cpu c) (os_control p (call_cpu c)) h);
+    intros visiting other held.
+    apply registers_kept with (h := switch (call_cpu c) (os_control p (call_cpu c)) h);
       trivial.
     - intros cpu. unfold context_on. expose_hardware. cbn [same_agent]. unfold update.
       split_if; [now intros <- | reflexivity].
@@ -134,7 +162,7 @@ Section Effect.
 
   Lemma effect_on_vcpu d v file : bystander s c who d -> has_registers h (Vcpu d v) file ->
     has_registers h' (Vcpu d v) file \/
-    has_registers h' (Vcpu d v) (update file pending_interrupt timer_vector) /\
+    has_registers h' (Vcpu d v) (update file (pending_interrupt timer_vector) 1) /\
     timer_due s (call_time c) d v = true.
   Proof.
     intros uninvolved held. subst h'.
@@ -143,7 +171,8 @@ Section Effect.
     - left. apply registers_kept_by_saving; congruence.
     - destruct (same_context_spec (Vcpu d v) (Vcpu d' v')) as [[= <- <-] | other].
       2: { left. now apply registers_kept_by_saving. }
-      destruct (timely uninvolved) as [-> due]. destruct held as [running | [resting <-]]; [now do 2 left |].
+      destruct (timely uninvolved) as [-> due].
+      destruct held as [running | [resting <-]]; [now do 2 left |].
       right. split; [right | exact due]. split; [exact resting |]. cbn. now rewrite !Z.eqb_refl.
     - left. now apply sound_switch_keeps_registers.
     - left. now eapply leave_keeps_registers; [eassumption | |].
@@ -152,10 +181,12 @@ Section Effect.
   Lemma effect_on_os cpu file : has_registers h (OsOn cpu) file ->
     has_registers h' (OsOn cpu) file \/
     call_cpu c = cpu /\
-    exists reason first second third, has_registers h' (OsOn cpu) (with_exit reason first second third file).
+    exists reason first second third,
+      has_registers h' (OsOn cpu) (with_exit reason first second third file).
   Proof.
     intros held. subst h'.
-    destruct rule as [| | | | | | | | | | | | | d v reason first second third visiting _ | |]; auto.
+    destruct rule as [| | | | | | | | | | | | | d v reason first second third visiting _ _ | |];
+      auto.
     - left. now apply sound_switch_keeps_registers.
     - destruct (Z.eq_dec (call_cpu c) cpu) as [<- | other].
       2: { left. eapply leave_keeps_registers; [eassumption | congruence | exact held]. }
@@ -174,6 +205,7 @@ End Effect.
 Record quiet (p : platform) (g : ledger) (acts : agent -> Prop) (h h' : hardware) : Prop := {
   quiet_sound : sound p g h';
   quiet_owners : owners h' = owners h;
+  quiet_measured : measured h' = measured h;
   quiet_saved : saved h' = saved h;
   quiet_controls : control_of h' = control_of h;
   quiet_live : forall a, live h' a = live h a \/ acts a;
@@ -192,7 +224,8 @@ Lemma quiet_keeps_registers p g acts h h' ctx file : quiet p g acts h h' ->
   (forall cpu, context_on h cpu = ctx -> ~ acts (Cpu cpu)) ->
   has_registers h ctx file -> has_registers h' ctx file.
 Proof.
-  intros [_ _ same_saved same_controls lives _] passive. apply registers_kept; [trivial | congruence |].
+  intros [_ _ _ same_saved same_controls lives _] passive.
+  apply registers_kept; [trivial | congruence |].
   intros cpu running%passive. now destruct (lives (Cpu cpu)).
 Qed.
 
@@ -201,13 +234,14 @@ Section Step.
   Hypothesis correct : implements sys stands_for.
   Local Notation p := (platform_of sys).
 
-  Inductive footprint (m : machine tables) (g : ledger) (act : action) (m' : machine tables) : Prop :=
+  Inductive footprint (m : machine tables) (g : ledger) (act : action) (m' : machine tables) :
+    Prop :=
   | quiet_step :
       quiet p g (fun a => author m act = Some (actor_of (hw m) a, true)) (hw m) (hw m') ->
       footprint m g act m'
   | effect_step answer k e rest g' :
       lock m = Some k -> author m act = Some (caller k, negb (forced k)) ->
-      (forced k = true -> call_number (the_call k) = yield_number) ->
+      genuine (book m) k ->
       allowed p (book m) (the_call k) (caller k) g rest e g' ->
       hw m' = perform_effect p (call_cpu (the_call k)) answer e (hw m) ->
       next_effect m' = hd_error rest -> footprint m g act m'.
@@ -216,10 +250,12 @@ Section Step.
     exists g, invariant p (book m) /\ sound p g (hw m) /\ footprint m g act m'.
   Proof.
     intros reached stepped. pose proof (platform_accepted _ _ correct) as ok.
-    destruct (reachable_transition sys _ correct m act m' reached stepped) as (g & holds & true_before & how).
+    destruct (reachable_transition sys _ correct m act m' reached stepped)
+      as (g & holds & true_before & how).
     exists g. do 2 (split; [assumption |]).
     destruct how as [a what h' move | | | cpu [code |] | answer k e rest g' held | |].
-    6: { eapply effect_step with (k := k); try eassumption; try reflexivity. cbn. now rewrite held. }
+    6: { eapply effect_step with (k := k); try eassumption; try reflexivity. cbn. now rewrite held.
+           }
     all: apply quiet_step; cbn [hw with_hardware with_lock deliver author];
       try solve [now apply set_live_quiet | constructor; auto; unchanged_clauses true_before].
     - pose proof (sound_after_move p g _ a what h' ok true_before move) as true_after.

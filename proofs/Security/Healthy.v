@@ -15,24 +15,32 @@ Record implements {tables} (sys : system tables) (stands_for : tables -> state -
   responds_correctly : forall t s c,
     stands_for t s -> invariant (platform_of sys) s -> call_of_words c ->
     let o := specification (platform_of sys) s c in
-    exists t', respond sys t c = Some (status_of o, t', effects_of o) /\ stands_for t' (state_after s o)
+    exists t', respond sys t c = Some (status_of o, t', effects_of o) /\
+    stands_for t' (state_after s o)
 }.
 
 Definition lends_to_jails (s : state) (g : ledger) : Prop :=
   forall frame d, owner_in g frame = Lent d -> is_jail s d = true.
 
+(** The caller is the one whom the monitor takes it for, and a forced call is a [yield]. *)
+Definition genuine (s : state) (k : progress) : Prop :=
+  caller k = caller_in s (the_call k) /\
+  (forced k = true -> call_number (the_call k) = yield_number).
+
 Lemma trap_call_of_words h cpu cause : is_cpu cpu = true -> call_of_words (trap_call h cpu cause).
 Proof.
   unfold is_cpu. intros cpus. destruct cause; (split; [cbn [trap_call call_cpu]; lia |]);
     repeat apply Forall_cons; try apply Forall_nil;
-    cbn [trap_call call_cpu call_privilege call_time call_number argument0 argument1 argument2 argument3];
+    cbn [trap_call call_cpu call_privilege call_time call_number argument0 argument1 argument2
+        argument3];
     try (apply Z.mod_pos_bound; reflexivity); unfold is_word; lia.
 Qed.
 
 Lemma split_disciplined p s c who next g destination source length first rest :
   0 <= first <= length -> disciplined p s c who next g (Copy destination source length :: rest) ->
   disciplined p s c who next g
-    (Copy destination source first :: Copy (destination + first) (source + first) (length - first) :: rest).
+    (Copy destination source first :: Copy (destination + first) (source + first)
+        (length - first) :: rest).
 Proof.
   intros range (g' & rule & continues). remember (Copy destination source length) as e eqn:copy.
   destruct rule as [| | | | d ? ? ? caller unzeroed placed | d ? ? ? caller unzeroed unlogged placed
@@ -59,7 +67,7 @@ Section Healthy.
       | None => g = ledger_of p (book m) /\ stands_for (data m) (book m)
       | Some k =>
           invariant p (next_book m k) /\ stands_for (data m) (next_book m k) /\
-          (forced k = true -> call_number (the_call k) = yield_number) /\
+          genuine (book m) k /\
           disciplined p (book m) (the_call k) (caller k) (next_book m k) g (remaining k)
       end
   }.
@@ -75,7 +83,8 @@ Section Healthy.
     constructor; expose_ledger; trivial; try discriminate.
     - intros address. apply (hypervisor_frames p _ ok holds).
     - now apply mapping_in_range.
-    - intros space frame [(page & _ & found) | []]. exact (mapping_is_usable p _ ok holds _ _ _ found).
+    - intros space frame [(page & _ & found) | []].
+      exact (mapping_is_usable p _ ok holds _ _ _ found).
     - intros a entry. now rewrite uncached.
     - reflexivity.
     - now intros cpu other [=].
@@ -87,15 +96,18 @@ Section Healthy.
   Inductive transition (m : machine tables) (g : ledger) : action -> machine tables -> Prop :=
   | by_move a what h' :
       make_move p true a what (hw m) = Some h' -> transition m g (Move a what) (with_hardware m h')
-  | by_evict a entry : transition m g (Evict a entry) (with_hardware m (set_cached a entry false (hw m)))
+  | by_evict a entry :
+    transition m g (Evict a entry) (with_hardware m (set_cached a entry false (hw m)))
   | by_tick duration :
-      transition m g (Tick duration) (with_hardware m (set_clock (clock (hw m) + Z.of_N duration) (hw m)))
+      transition m g (Tick duration)
+        (with_hardware m (set_clock (clock (hw m) + Z.of_N duration) (hw m)))
   | by_trap cpu cause status data' k :
       lock m = None ->
-      transition m g (Trap cpu cause) (Build_machine _ (deliver cpu cause status (hw m)) data' (Some k) (book m))
+      transition m g (Trap cpu cause)
+        (Build_machine _ (deliver cpu cause status (hw m)) data' (Some k) (book m))
   | by_effect answer k e rest g' :
       lock m = Some k -> remaining k = e :: rest ->
-      (forced k = true -> call_number (the_call k) = yield_number) ->
+      genuine (book m) k ->
       allowed p (book m) (the_call k) (caller k) g rest e g' ->
       transition m g (Continue answer)
         (with_lock (with_hardware m (perform_effect p (call_cpu (the_call k)) answer e (hw m)))
@@ -118,7 +130,7 @@ Section Healthy.
     intros [= <-]. split; [now constructor |]. constructor; trivial.
     - destruct cause; [exact true_before | unchanged_clauses true_before].
     - cbn [lock book data the_call caller forced remaining actor_of]. unfold next_book.
-      split; [exact holds' |]. split; [exact related' |]. split; [now destruct cause |].
+      split; [exact holds' |]. split; [exact related' |].
       rewrite (context_on_sound _ _ _ true_before). now destruct cause.
   Qed.
 
@@ -139,9 +151,11 @@ Section Healthy.
     all: cbn [step]; rewrite ?(has_iommu _ _ correct).
     - split_if; [| discriminate]. destruct (make_move _ _ _ _ _) as [h' |] eqn:move; intros [= <-].
       split; [now constructor |]. eauto using with_hardware_healthy, sound_after_move.
-    - intros [= <-]. split; [constructor |]. exists g. apply with_hardware_healthy; [exact before |].
+    - intros [= <-]. split; [constructor |]. exists g.
+      apply with_hardware_healthy; [exact before |].
       now apply sound_after_caching.
-    - intros [= <-]. split; [constructor |]. exists g. apply with_hardware_healthy; [exact before |].
+    - intros [= <-]. split; [constructor |]. exists g.
+      apply with_hardware_healthy; [exact before |].
       unchanged_clauses true_before.
     - destruct (lock m) as [k |] eqn:held; [| discriminate].
       destruct locked as (holds' & related & forcing & orderly).
@@ -150,11 +164,13 @@ Section Healthy.
       exists g'. constructor; [exact holds | | | now cbn].
       + eapply sound_after_effect; eassumption.
       + eapply loans_after_effect; eassumption.
-    - destruct (lock m) as [k |]; [| discriminate]. destruct locked as (holds' & related & forcing & orderly).
+    - destruct (lock m) as [k |]; [| discriminate].
+      destruct locked as (holds' & related & forcing & orderly).
       destruct (remaining k) as [| [] rest]; try discriminate. split_if; intros [= <-].
       split; [constructor |]. exists g. constructor; trivial.
       repeat (split; [assumption |]). apply split_disciplined; [lia | exact orderly].
-    - destruct (lock m) as [k |]; [| discriminate]. destruct locked as (holds' & related & _ & settled).
+    - destruct (lock m) as [k |]; [| discriminate].
+      destruct locked as (holds' & related & _ & settled).
       destruct (remaining k); intros [= <-]. split; [constructor |].
       exists (ledger_of p (next_book m k)). constructor; [exact holds' | | | now cbn].
       + eapply sound_when_settled; eassumption.
@@ -165,6 +181,27 @@ Section Healthy.
   Proof.
     induction 1 as [m started | m act m' _ [g before] stepped]; [eauto using start_healthy |].
     now apply (step_healthy m g) in stepped.
+  Qed.
+
+  Corollary next_effect_allowed m e : reachable sys m -> next_effect m = Some e ->
+    exists k g rest g', lock m = Some k /\ sound p g (hw m) /\
+                        allowed p (book m) (the_call k) (caller k) g rest e g'.
+  Proof.
+    intros [g [_ true_now _ locked]]%reachable_healthy. unfold next_effect.
+    destruct (lock m) as [k |]; [| discriminate]. destruct locked as (_ & _ & _ & orderly).
+    destruct (remaining k) as [| ? rest]; intros [= ->]. destruct orderly as (g' & rule & _).
+    eauto 8.
+  Qed.
+
+  Corollary book_after_step m act m' : reachable sys m -> step sys m act = Some m' ->
+    book m' = book m \/
+    exists k, act = Finish /\ lock m = Some k /\ genuine (book m) k /\ book m' = next_book m k.
+  Proof.
+    intros [g before]%reachable_healthy stepped.
+    destruct (proj1 (step_healthy m g act m' before stepped)); auto.
+    cbn [step] in stepped. destruct before as [_ _ _ locked].
+    destruct (lock m) as [k |]; [| discriminate].
+    destruct (remaining k); [| discriminate]. injection stepped as <-. right. exists k. tauto.
   Qed.
 
   (** The form in which the one-run theorems use all this. *)

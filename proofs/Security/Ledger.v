@@ -6,6 +6,7 @@
     are allowed in turn ([Monitor.Discipline]). The security theorems are then proved once, from
     [allowed], and mention no hypercall. *)
 
+From Coq Require Import String.
 From Amphibox.Proofs Require Export Monitor.Facts.
 
 Inductive piece := Word (word : Z) | Frame (frame : Z).
@@ -158,24 +159,28 @@ Section Discipline.
   | allow_flush space : allowed g rest (Flush space) (note_flush space g)
   | allow_zero frame : may_zero g frame -> allowed g rest (Zero frame) (note_zero frame g)
   | allow_request d destination source length :
-      who = TheDomain d -> zeroed g = None ->
+      who = TheDomain d /\ is_call c "request" -> zeroed g = None ->
       (forall offset, 0 <= offset < length ->
          owner_at g (destination + offset) = Os /\ in_call_buffer s c (destination + offset) /\
-         owner_at g (source + offset) = Private d /\ named_by_call s c d (source + offset)) ->
+         owner_at g (source + offset) = Private d /\ named_by_domain s c d (source + offset)) ->
       allowed g rest (Copy destination source length) g
   | allow_reply d destination source length :
-      who = TheOs -> zeroed g = None -> log g d = None ->
+      who = TheOs /\ is_call c "reply" /\ d = argument0 c -> zeroed g = None -> log g d = None ->
       (forall offset, 0 <= offset < length ->
          owner_at g (destination + offset) = Private d /\
-         in_reply_area p s c d (destination + offset) /\ owner_at g (source + offset) = Os) ->
+         in_reply_area p s c d (destination + offset) /\ owner_at g (source + offset) = Os /\
+         0 <= source + offset - argument2 c < argument3 c) ->
       allowed g rest (Copy destination source length) g
   | allow_hash_start d :
-      (forall cpu v, context_in g cpu <> Vcpu d v) ->
+      ~ bystander d -> (forall cpu v, context_in g cpu <> Vcpu d v) ->
       allowed g rest (HashStart d) (note_log d (Some []) g)
-  | allow_hash_word d word : allowed g rest (HashWord d word) (note_piece d (Word word) g)
+  | allow_hash_word d word :
+      ~ bystander d -> allowed g rest (HashWord d word) (note_piece d (Word word) g)
   | allow_hash_frame d frame :
-      owner_in g frame = Private d -> allowed g rest (HashFrame d frame) (note_piece d (Frame frame) g)
-  | allow_wipe d v : ~ bystander d -> allowed g rest (WipeVcpu d v) (note_registers d v (Some blank) g)
+      ~ bystander d -> owner_in g frame = Private d ->
+      allowed g rest (HashFrame d frame) (note_piece d (Frame frame) g)
+  | allow_wipe d v :
+    ~ bystander d -> allowed g rest (WipeVcpu d v) (note_registers d v (Some blank) g)
   | allow_start d v entry :
       ~ bystander d ->
       allowed g rest (StartVcpu d v entry) (note_registers d v (Some (start_registers v entry)) g)
@@ -189,11 +194,13 @@ Section Discipline.
               (note_log d None (note_context (call_cpu c) (Vcpu d v) g))
   | allow_leave d v reason first second third :
       context_in g (call_cpu c) = Vcpu d v -> known g d v = None ->
-      allowed g rest (Leave reason first second third) (note_context (call_cpu c) (OsOn (call_cpu c)) g)
+      reported s c [reason; first; second; third] ->
+      allowed g rest (Leave reason first second third)
+        (note_context (call_cpu c) (OsOn (call_cpu c)) g)
   | allow_send d channel address length :
-      who = TheDomain d ->
+      who = TheDomain d /\ is_call c "exchange" ->
       (forall offset, 0 <= offset < length ->
-         owner_at g (address + offset) = Private d /\ named_by_call s c d (address + offset)) ->
+         owner_at g (address + offset) = Private d /\ named_by_domain s c d (address + offset)) ->
       allowed g rest (Send d channel address length) g
   | allow_receive d channel address capacity :
       who = TheDomain d -> zeroed g = None -> log g d = None -> ~ bystander d ->

@@ -37,7 +37,8 @@ Record sound (p : platform) (g : ledger) (h : hardware) : Prop := {
     may_use (owner_in g frame) (actor_of_space space);
   sound_tlb : forall a entry, tlb h a entry = true ->
     current g entry \/ stale g (tag entry) (frame_of (host entry));
-  sound_zeroed : forall frame, zeroed g = Some frame -> frame_is_zero (ram h) frame /\ unreached g frame;
+  sound_zeroed : forall frame, zeroed g = Some frame -> frame_is_zero (ram h) frame /\
+  unreached g frame;
   sound_controls : forall cpu, control_of h cpu = control_for p (context_in g cpu);
   sound_contexts : forall cpu,
     match context_in g cpu with OsOn own => own = cpu | Vcpu d _ => 0 <= d < domain_count end;
@@ -100,20 +101,26 @@ Section Sound.
   Hypotheses (ok : accepted p) (true_before : sound p g h).
 
   Lemma context_on_sound cpu : context_on h cpu = context_in g cpu.
-  Proof. unfold context_on. rewrite (sound_controls _ _ _ true_before). now destruct (context_in g cpu). Qed.
+  Proof.
+    unfold context_on. rewrite (sound_controls _ _ _ true_before). now destruct (context_in g cpu).
+  Qed.
 
-  Lemma actor_of_tag a : actor_of_space (tag_of h a) = actor_of h a /\ 0 <= tag_of h a < space_count.
+  Lemma actor_of_tag a :
+    actor_of_space (tag_of h a) = actor_of h a /\ 0 <= tag_of h a < space_count.
   Proof.
     destruct a as [cpu | number]; cbn [tag_of actor_of]; [| easy].
     rewrite context_on_sound, (sound_controls _ _ _ true_before).
     pose proof (sound_contexts _ _ _ true_before cpu) as valid.
-    destruct (context_in g cpu) as [| d v]; [easy |]. cbn [control_for control_tag actor_of_context].
+    destruct (context_in g cpu) as [| d v]; [easy |].
+    cbn [control_for control_tag actor_of_context].
     unfold actor_of_space, domain_space. split_if; [lia |]. split; [f_equal |]; lia.
   Qed.
 
-  Lemma cached_reaches a entry : tlb h a entry = true -> reaches g (tag entry) (frame_of (host entry)).
+  Lemma cached_reaches a entry :
+    tlb h a entry = true -> reaches g (tag entry) (frame_of (host entry)).
   Proof.
-    intros [(frame & valid & found & ->) | cached]%(sound_tlb _ _ _ true_before); [left | now right].
+    intros [(frame & valid & found & ->) | cached]%(sound_tlb _ _ _ true_before);
+      [left | now right].
     rewrite frame_of_physical. eauto.
   Qed.
 
@@ -121,7 +128,8 @@ Section Sound.
     may_use (owner_at g (host entry)) (actor_of h a).
   Proof.
     intros [cached%cached_reaches tagged%Z.eqb_eq]%andb_prop.
-    destruct (actor_of_tag a) as [<- _]. rewrite <- tagged. now apply (sound_reach _ _ _ true_before).
+    destruct (actor_of_tag a) as [<- _]. rewrite <- tagged.
+    now apply (sound_reach _ _ _ true_before).
   Qed.
 
   (** The translation that a [Fill] caches. *)
@@ -158,10 +166,12 @@ Section Sound.
     - eapply tables_hold_preserved; [exact ok | | apply true_before].
       intros address inside%(sound_hypervisor _ _ _ true_before).
       now destruct (harmless address) as [| []].
-    - intros frame is_zeroed. destruct (sound_zeroed _ _ _ true_before _ is_zeroed) as [zero unseen].
+    - intros frame is_zeroed.
+      destruct (sound_zeroed _ _ _ true_before _ is_zeroed) as [zero unseen].
       split; [| exact unseen]. intros address <-.
       destruct (harmless address) as [-> | (_ & ? & _)]; [now apply zero | easy].
-    - intros d pieces logged. destruct (sound_log _ _ _ true_before _ _ logged) as (-> & held & idle).
+    - intros d pieces logged.
+      destruct (sound_log _ _ _ true_before _ _ logged) as (-> & held & idle).
       repeat split; trivial. apply render_equal. intros address private%held.
       destruct (harmless address) as [| (_ & _ & unlogged)]; [easy |].
       apply unlogged in private. congruence.
@@ -192,7 +202,8 @@ Section Sound.
   (** The three things that a move can do to sound hardware. *)
   Inductive moved (a : agent) (what : move) : hardware -> Prop :=
   | moved_registers file : moved a what (set_live a file h)
-  | moved_tlb entry : tag entry = tag_of h a -> current g entry -> moved a what (set_cached a entry true h)
+  | moved_tlb entry : tag entry = tag_of h a -> current g entry ->
+    moved a what (set_cached a entry true h)
   | moved_ram entry register :
       what = Write entry register -> hits h a entry = true ->
       moved a what (set_ram (update (ram h) (host entry) (live h a register mod 256)) h).
@@ -218,7 +229,8 @@ End Sound.
 Lemma sound_after_move p g h a what h' :
   accepted p -> sound p g h -> make_move p true a what h = Some h' -> sound p g h'.
 Proof.
-  intros ok true_before [file | entry _ fresh | entry register _ hit]%(move_cases p g h ok true_before).
+  intros ok true_before [file | entry _ fresh
+      | entry register _ hit]%(move_cases p g h ok true_before).
   - unchanged_clauses true_before.
   - now apply sound_after_caching.
   - apply sound_after_write; trivial. intros address. unfold update. split_if; [right | now left].

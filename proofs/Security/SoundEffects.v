@@ -7,9 +7,11 @@ Section Effects.
   Hypotheses (ok : accepted p) (true_before : sound p g h).
 
   Lemma transfer_sound rest frame new :
-    may_transfer s c who g rest frame new -> sound p (note_owner frame new g) (record_owner frame new h).
+    may_transfer s c who g rest frame new ->
+    sound p (note_owner frame new g) (record_owner frame new h).
   Proof.
-    unfold may_transfer. intros permitted. unchanged_clauses true_before; expose_hardware; expose_ledger.
+    unfold may_transfer. intros permitted.
+    unchanged_clauses true_before; expose_hardware; expose_ledger.
     - intros other. unfold update. split_if; [reflexivity | apply true_before].
     - intros address inside%(sound_hypervisor _ _ _ true_before). expose_ledger.
       unfold update. split_if; [| exact inside]. unpack. now rewrite inside in permitted.
@@ -19,9 +21,12 @@ Section Effects.
       destruct (owner_in g frame), new; try contradiction; cbn [may_use] in *.
       + destruct permitted as (_ & unseen & _). now apply unseen in reached.
       + auto.
-      + destruct permitted as [[_ unseen]%(sound_zeroed _ _ _ true_before) _]. now apply unseen in reached.
-      + destruct permitted as [_ low]. apply low in reached. unfold actor_of_space. split_if; [easy | lia].
-    - intros d pieces logged. destruct (sound_log _ _ _ true_before _ _ logged) as (same & held & idle).
+      + destruct permitted as [[_ unseen]%(sound_zeroed _ _ _ true_before) _].
+        now apply unseen in reached.
+      + destruct permitted as [_ low]. apply low in reached. unfold actor_of_space.
+        split_if; [easy | lia].
+    - intros d pieces logged.
+      destruct (sound_log _ _ _ true_before _ _ logged) as (same & held & idle).
       repeat split; trivial. intros other private%held. unfold update. split_if; [| exact private].
       unpack. rewrite private in permitted. destruct new; intuition congruence.
   Qed.
@@ -49,7 +54,8 @@ Section Effects.
     - apply store_leaf_correct; [exact valid | apply usable | apply true_before].
     - intros other place frame valid'. expose_ledger. unfold update2.
       split_if; [apply usable | now apply (sound_frames _ _ _ true_before)].
-    - intros other frame [reached | [-> fresh]]%reaches_after_mapping; [| now apply usable | exact valid].
+    - intros other frame [reached | [-> fresh]]%reaches_after_mapping;
+        [| now apply usable | exact valid].
       now apply (sound_reach _ _ _ true_before).
     - (* A translation of the page that was overwritten becomes stale. *)
       intros a entry [(frame & valid' & found & place) | cached]%(sound_tlb _ _ _ true_before);
@@ -57,15 +63,18 @@ Section Effects.
       unfold update2. split_if; [right | left; eauto].
       unpack. rewrite place, frame_of_physical. auto.
     - discriminate.
-    - intros d pieces logged. destruct (sound_log _ _ _ true_before _ _ logged) as (-> & held & idle).
+    - intros d pieces logged.
+      destruct (sound_log _ _ _ true_before _ _ logged) as (-> & held & idle).
       repeat split; trivial. apply render_equal. intros address private%held.
       symmetry. apply map_leaves_guests_ram; [exact valid | unfold owner_at; congruence].
   Qed.
 
   Lemma flush_sound space :
-    sound p (note_flush space g) (set_tlb (fun a entry => negb (tag entry =? space) && tlb h a entry) h).
+    sound p (note_flush space g)
+      (set_tlb (fun a entry => negb (tag entry =? space) && tlb h a entry) h).
   Proof.
-    assert (fewer : forall other frame, reaches (note_flush space g) other frame -> reaches g other frame)
+    assert (fewer : forall other frame, reaches (note_flush space g) other frame ->
+      reaches g other frame)
       by (unfold reaches; expose_ledger; tauto).
     unchanged_clauses true_before; expose_hardware.
     - intros other frame reached%fewer. now apply (sound_reach _ _ _ true_before).
@@ -76,12 +85,15 @@ Section Effects.
   Qed.
 
   Lemma zero_sound frame : may_zero s c who g frame ->
-    sound p (note_zero frame g) (set_ram (overwrite (ram h) (frame * frame_size) frame_size (fun _ => 0)) h).
+    sound p (note_zero frame g)
+      (set_ram (overwrite (ram h) (frame * frame_size) frame_size (fun _ => 0)) h).
   Proof.
     intros [unseen permitted].
-    set (forgetful := Build_ledger (owner_in g) (mapped g) (stale g) None (context_in g) (known g) (log g)).
+    set (forgetful :=
+        Build_ledger (owner_in g) (mapped g) (stale g) None (context_in g) (known g) (log g)).
     assert (written : sound p forgetful
-                        (set_ram (overwrite (ram h) (frame * frame_size) frame_size (fun _ => 0)) h)).
+                        (set_ram (overwrite (ram h) (frame * frame_size) frame_size (fun _ =>
+                                0)) h)).
     { apply sound_after_write; [exact ok | unchanged_clauses true_before; discriminate |].
       intros address. destruct (Z.eq_dec (frame_of address) frame) as [<- | elsewhere].
       - right. unfold unconstrained, owner_at. cbn.
@@ -136,18 +148,23 @@ Section Effects.
     (forall d v, context_in g cpu = Vcpu d v -> known g d v = None) ->
     sound p (note_context cpu next g) (switch cpu (control_for p next) h).
   Proof.
-    intros valid vacant unknown. unchanged_clauses true_before; expose_hardware; expose_ledger; unfold update.
+    intros valid vacant unknown.
+    unchanged_clauses true_before; expose_hardware; expose_ledger; unfold update.
     - intros other. split_if; [reflexivity | apply true_before].
-    - intros other. split_if; [unpack; now destruct next | apply (sound_contexts _ _ _ true_before)].
+    - intros other.
+      split_if; [unpack; now destruct next | apply (sound_contexts _ _ _ true_before)].
     - intros one other. split_goal_ifs; intros same; try lia.
       + now destruct (vacant other).
       + now destruct (vacant one).
       + now apply (sound_exclusive _ _ _ true_before).
     - intros d v file claimed. rewrite (context_on_sound p g h true_before).
-      destruct (same_context_spec (Vcpu d v) (context_in g cpu)) as [leaving |]; [| now apply true_before].
+      destruct (same_context_spec (Vcpu d v) (context_in g cpu)) as [leaving |];
+        [| now apply true_before].
       rewrite unknown in claimed; easy.
-    - intros d pieces logged. destruct (sound_log _ _ _ true_before _ _ logged) as (same & held & idle).
-      repeat split; trivial. intros other v. split_if; [| apply idle]. intros ->. intuition congruence.
+    - intros d pieces logged.
+      destruct (sound_log _ _ _ true_before _ _ logged) as (same & held & idle).
+      repeat split; trivial. intros other v. split_if; [| apply idle]. intros ->.
+      intuition congruence.
   Qed.
 
   Lemma os_context_vacant cpu d v :
@@ -163,8 +180,9 @@ Theorem sound_after_effect p s c who g h rest e g' answer :
   sound p g' (perform_effect p (call_cpu c) answer e h).
 Proof.
   intros ok true_before rule.
-  destruct rule as [| | | | d ? ? ? _ unzeroed placed | d ? ? ? _ unzeroed unlogged placed | | | | | |
-                   | d v domains in_os vacant | d v ? ? ? ? visiting unknown |
+  destruct rule
+    as [| | | | d ? ? ? _ unzeroed placed | d ? ? ? _ unzeroed unlogged placed | | | | | |
+                   | d v domains in_os vacant | d v ? ? ? ? visiting unknown _ |
                    | d ? ? ? _ unzeroed unlogged _ placed].
   - eapply transfer_sound; eassumption.
   - eapply map_sound; eassumption.
@@ -174,7 +192,8 @@ Proof.
   - apply overwrite_sound; trivial. intros offset [owned _]%placed. repeat split; congruence.
   - apply log_sound; [exact true_before |]. now intros ? [= <-].
   - now apply (piece_sound p g h true_before _ (Word _)).
-  - cbn [perform_effect]. rewrite <- render_frame. apply piece_sound; [exact true_before |]. now intros ? [= <-].
+  - cbn [perform_effect]. rewrite <- render_frame. apply piece_sound; [exact true_before |].
+    now intros ? [= <-].
   - apply registers_sound; congruence.
   - apply registers_sound; congruence.
   - apply registers_sound; congruence.

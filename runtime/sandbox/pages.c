@@ -35,7 +35,8 @@ uint64_t memory_used(void)
     return frame_count * AMPHIBOX_FRAME_SIZE - (fresh_end - fresh_start) - freed_count * PAGE_SIZE;
 }
 
-/* If Linux resumes the sandbox without the frame, the first access to it stops the sandbox. */
+/* Linux may resume the sandbox without the frame, and grant it only when an access faults. The
+ * first access is made here, so that the moment of the fault tells Linux nothing new. */
 static bool obtain_frame(void)
 {
     if (frame_count >= frame_limit) {
@@ -47,6 +48,7 @@ static bool obtain_frame(void)
     hypercall(AMPHIBOX_CALL_YIELD, AMPHIBOX_YIELD_NEED_FRAME, next_unmapped, 0, 0);
     fresh_start = next_unmapped * AMPHIBOX_FRAME_SIZE;
     fresh_end = fresh_start + AMPHIBOX_FRAME_SIZE;
+    (void)*(const volatile char *)direct_pointer(fresh_start);
     next_unmapped++;
     frame_count++;
     return true;

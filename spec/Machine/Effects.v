@@ -16,8 +16,8 @@ Definition perform_effect (p : platform) (cpu : Z) (answer : bytes) (e : effect)
   match e with
   | SetOwner frame o => record_owner frame o h
   | WriteEntry table index word => set_ram (write_word (ram h) (entry_address p table index) word) h
-  (* Ends only when every CPU, or the IOMMU, has dropped the tag's entries (APM 15.16.1; SDM,
-     "Operations that Invalidate Cached Mappings"; AMD-Vi 2.4.1 and 2.4.3; VT-d 6.5). *)
+  (* No later access, by any CPU or device, uses an entry with this tag that is cached now (APM
+     15.16.1; INVEPT in SDM, "Operations that Invalidate Cached Mappings"; AMD-Vi 2.4; VT-d 6.5). *)
   | Flush space => set_tlb (fun a entry => negb (tag entry =? space) && tlb h a entry) h
   | Zero frame => set_ram (overwrite (ram h) (frame * frame_size) frame_size (fun _ => 0)) h
   | Copy destination source length =>
@@ -28,7 +28,8 @@ Definition perform_effect (p : platform) (cpu : Z) (answer : bytes) (e : effect)
   | WipeVcpu d v => set_saved (Vcpu d v) blank h
   | StartVcpu d v entry => set_saved (Vcpu d v) (start_registers v entry) h
   (* APM 15.21.4; SDM, "Event Injection". *)
-  | Inject d v vector => set_saved (Vcpu d v) (update (saved h (Vcpu d v)) pending_interrupt vector) h
+  | Inject d v vector =>
+      set_saved (Vcpu d v) (update (saved h (Vcpu d v)) (pending_interrupt vector) 1) h
   | Enter d v space root =>
       switch cpu {| context_of := Vcpu d v; control_tag := space; control_root := root |} h
   | Leave reason first second third =>

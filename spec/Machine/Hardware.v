@@ -28,8 +28,9 @@ Definition actor_of_context (c : context) : actor :=
 
 (** * Registers
 
-    A file holds every register of every kind, by number: general, vector, segment, control,
-    debug and model-specific. The hypervisor gives a meaning to these few. *)
+    A file holds, by number, every register that a domain can reach: general, vector, segment,
+    control and model-specific. The rest, such as DR0 to DR3, the glue must deny to domains. The
+    hypervisor gives a meaning to these few. *)
 
 Definition registers := Z -> Z.
 
@@ -41,7 +42,7 @@ Definition rsi := 6.
 Definition rdi := 7.
 Definition rip := 16.
 Definition ring := 17.
-Definition pending_interrupt := 18.
+Definition pending_interrupt (vector : Z) := 256 + vector.  (** 1 until the guest takes it *)
 
 (** 0 stands for a register's fixed value at the start, which for most of them is zero. *)
 Definition blank : registers := fun _ => 0.
@@ -54,9 +55,11 @@ Definition with_exit (reason first second third : Z) (file : registers) : regist
 (** * Cached translations
 
     An entry carries a tag, and serves only a guest that runs under that tag (APM 15.16; SDM,
-    "Caching Translation Information"; the domain identifier of AMD-Vi 2.2.2 and VT-d 6.2). It
-    covers one byte, so a real entry is many of these. A guest's own page tables are arbitrary, so
-    the model starts from guest-physical addresses, and lets a guest use any. *)
+    "Caching Translation Information"; AMD-Vi 2.2.2; VT-d 6.2.1). A tag stands for the ASID on AMD,
+    for the VPID and EPT root together on Intel, and for some domain identifier in an IOMMU.
+
+    An entry covers one byte, so a real one is many of these. A guest's own page tables are
+    arbitrary, so the model starts from guest-physical addresses, and lets a guest use any. *)
 
 Record cached := { tag : Z; guest : Z; host : Z; readable_by : bool; writable_by : bool }.
 
@@ -64,13 +67,16 @@ Definition same_cached (a b : cached) : bool :=
   (tag a =? tag b) && (guest a =? guest b) && (host a =? host b)
   && Bool.eqb (readable_by a) (readable_by b) && Bool.eqb (writable_by a) (writable_by b).
 
-(** What the control area of a running guest says (APM 15.25.3). *)
+(** What the control area of a running guest says (APM 15.16 and 15.25.3). *)
 Record control := { context_of : context; control_tag : Z; control_root : Z }.
 
 Definition os_control (p : platform) (cpu : Z) : control :=
   {| context_of := OsOn cpu; control_tag := os_space; control_root := root_of p os_space |}.
 
-(** * The state *)
+(** * The state
+
+    Save areas, hashes and the monitor's arrays are kept apart from [ram]. In a real machine they
+    lie in the hypervisor's frames, which no guest, device or effect touches. *)
 
 Record hardware := {
   ram : bytes;

@@ -5,8 +5,8 @@
     Software Developer's Manual, volume 3C. AMD-Vi is AMD's I/O Virtualization Technology (IOMMU)
     Specification, and VT-d is Intel's Virtualization Technology for Directed I/O.
 
-    Reserved bits, no-execute bits and memory types are ignored. They can only make hardware
-    refuse an access that the model allows. *)
+    Reserved and no-execute bits are ignored: they can only make hardware refuse an access that
+    the model allows. Memory types are ignored too, as the model has no data caches. *)
 
 From Amphibox.Spec Require Export Machine.Ram Monitor.Platform.
 
@@ -53,7 +53,8 @@ Definition amd_vi_entry (level word : Z) : entry :=
      allows_read := bit word 61; allows_write := bit word 62;
      accessed_bits := [5]; dirty_bits := [6] |}.
 
-(** VT-d 3.7, "Second-Stage Translation", in legacy mode, which has no accessed or dirty bits. *)
+(** VT-d 3.7, second-stage (formerly second-level) translation, in legacy mode. The model gives
+    it no accessed or dirty bits. *)
 Definition vt_d_entry (level word : Z) : entry :=
   {| shape_of := shape_by_size_bit (bit word 0 || bit word 1) level word;
      allows_read := bit word 0; allows_write := bit word 1;
@@ -100,7 +101,8 @@ Fixpoint walk_levels (format : Z) (ram : bytes) (dirty : bool) (levels : list Z)
       | Leaf =>
           Some {| host_address := address_in word shift + address mod 2 ^ shift;
                   may_read := allows_read e; may_write := allows_write e;
-                  marks := mark place word (accessed_bits e ++ if dirty then dirty_bits e else []) |}
+                  marks := mark place word
+                                (accessed_bits e ++ if dirty then dirty_bits e else []) |}
       | Link =>
           option_map
             (fun rest => {| host_address := host_address rest;

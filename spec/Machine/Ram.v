@@ -1,4 +1,5 @@
-(** Physical memory: one byte at each address. Device registers count as memory. *)
+(** Physical memory: one byte at each address, the same for every CPU and device. Device registers
+    count as memory, and writing one does nothing more. *)
 
 From Amphibox.Spec Require Export Monitor.Constants.
 

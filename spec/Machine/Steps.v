@@ -46,6 +46,8 @@ Inductive action :=
 | Split (length : Z)                   (** a copy will happen in two parts *)
 | Finish.                              (** the lock is released *)
 
+(** Where the glue makes two calls in one exit, or turns a refusal into an exception, the guest
+    could have done as much with a [Compute] of its own. *)
 Definition trap_call (h : hardware) (cpu : Z) (cause : option Z) : call :=
   let word register := live h (Cpu cpu) register mod word_limit in
   let now := clock h mod word_limit in
@@ -131,7 +133,7 @@ Section Steps.
     | act :: rest => match step m act with Some next => steps next rest | None => None end
     end.
 
-  (** Just after boot. The rest of RAM, and the registers of the OS and of devices, are arbitrary. *)
+  (** Just after boot. The rest of RAM, and the OS's and devices' registers, are arbitrary. *)
   Record starts (m : machine tables) : Prop := {
     start_booted : booted sys (data m) (hw m);
     start_unlocked : lock m = None;

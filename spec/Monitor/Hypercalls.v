@@ -88,8 +88,8 @@ Definition lend (p : platform) (s : state) (d page frame : Z) : outcome :=
 Definition timer_due (s : state) (now d v : Z) : bool :=
   negb (deadline s d v =? 0) && (deadline s d v <=? now).
 
-(** This CPU runs a vCPU until that leaves. The OS can delay a timer by not calling, but it can
-    neither fire one early nor run the vCPU past one. *)
+(** This CPU runs a vCPU until that leaves. A timer fires at the first [run] at or after its
+    deadline. So the OS can delay it for as long as it likes, but cannot fire it early. *)
 Definition run (p : platform) (s : state) (cpu now d v buffer size : Z) : outcome :=
   require d <? domain_count else BadArgument;;
   require in_phase s d Ready || in_phase s d Running else WrongState;;
@@ -186,7 +186,8 @@ Definition yield (s : state) (cpu : Z) (stay : visit) (code detail : Z) : outcom
   Done (end_visit cpu stay s)
        [Leave exit_yielded code detail (deadline s (visited_domain stay) (visited_vcpu stay))].
 
-(** Gives a frame back, and tells the OS. *)
+(** Gives a frame back, and tells the OS. A request that points into the page stays outstanding:
+    its reply is refused for now, and lands in the next frame that is granted there. *)
 Definition release (p : platform) (s : state) (cpu : Z) (stay : visit) (page : Z) : outcome :=
   let d := visited_domain stay in
   require negb (is_jail s d) else WrongKind;;

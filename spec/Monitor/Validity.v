@@ -30,7 +30,8 @@ Section Validity.
   Definition idle_vcpu_of (d v : Z) : Prop := v < vcpus_of (domain_of s d) /\ busy s d v = false.
 
   Inductive valid_os_call : Prop :=
-  | valid_create : is_call "create" -> has_phase a0 [Free] -> a1 <= kind_jail -> a2 <= 1 -> valid_os_call
+  | valid_create : is_call "create" -> has_phase a0 [Free] -> a1 <= kind_jail -> a2 <= 1 ->
+      valid_os_call
   | valid_load : is_call "load" -> has_phase a0 [Building] -> is_jail s a0 = false ->
       may_give a0 a1 a2 -> valid_os_call
   | valid_launch : is_call "launch" -> has_phase a0 [Building] -> a1 < entry_limit ->

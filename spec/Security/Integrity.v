@@ -18,6 +18,14 @@ Definition in_call_buffer (s : state) (c : call) (address : Z) : Prop :=
   exists stay, visit_of s (call_cpu c) = Some stay /\
                0 <= address - buffer_address stay < buffer_size stay.
 
+(** All that a call by someone else may do to the monitor's record of a launched sandbox: end a
+    request, and clear a timer that is due. *)
+Definition record_kept (s : state) (c : call) (next : state) (d : Z) : Prop :=
+  (exists phase, domain_of next d = with_phase phase (domain_of s d)) /\
+  (forall slot, request_at next d slot = request_at s d slot \/ request_at next d slot = None) /\
+  (forall v, deadline next d v = deadline s d v \/
+             deadline next d v = 0 /\ timer_due s (call_time c) d v = true).
+
 Section Integrity.
   Context {tables : Type} (sys : system tables).
   Let p := platform_of sys.
@@ -28,7 +36,7 @@ Section Integrity.
     match act, lock m with
     | Move a _, _ => Some (actor_of (hw m) a, true)
     | Trap cpu cause, _ => Some (actor_of (hw m) (Cpu cpu), is_none cause)
-    | Continue _, Some k => Some (caller k, negb (forced k))
+    | Continue _, Some k | Finish, Some k => Some (caller k, negb (forced k))
     | _, _ => None
     end.
 
@@ -43,6 +51,8 @@ Section Integrity.
     launched_sandbox (book m) d -> author m act <> Some (TheDomain d, true) ->
     let h := hw m in
     let h' := hw m' in
+    measured h' d = measured h d /\
+    (book m' = book m \/ during_call m (fun c => record_kept (book m) c (book m') d)) /\
     (forall address, owners h (frame_of address) = Private d ->
        owners h' (frame_of address) = Private d /\
        (ram h' address = ram h address \/
@@ -54,7 +64,7 @@ Section Integrity.
                    owners h' (frame_of new) = Private d /\ ram h' new = 0) /\
     (forall v file, has_registers h (Vcpu d v) file ->
        has_registers h' (Vcpu d v) file \/
-       has_registers h' (Vcpu d v) (update file pending_interrupt timer_vector) /\
+       has_registers h' (Vcpu d v) (update file (pending_interrupt timer_vector) 1) /\
        during_call m (fun c => timer_due (book m) (call_time c) d v = true)).
 
   (** A step for a domain, of any kind and in any ring, leaves the OS as it was, but for the call

@@ -10,12 +10,25 @@ Definition may_use (o : owner) (who : actor) : Prop :=
   | Lent d => who = TheOs \/ who = TheDomain d
   end.
 
+(** The bytes that the glue reads or writes for an effect. *)
+Definition handles (e : effect) (address : Z) : Prop :=
+  match e with
+  | Zero frame | HashFrame _ frame => frame_of address = frame
+  | Copy destination source length =>
+      0 <= address - destination < length \/ 0 <= address - source < length
+  | Send _ _ start length | Receive _ _ start length => 0 <= address - start < length
+  | _ => False
+  end.
+
 Section Isolation.
   Context {tables : Type} (sys : system tables).
 
+  Definition next_effect (m : machine tables) : option effect :=
+    match lock m with Some k => hd_error (remaining k) | None => None end.
+
   (** Every read and write lands in a frame that its actor may use at that moment, however old the
       translation. A walk, the only other way for a guest to touch RAM, writes nothing. *)
-  Definition isolates_memory : Prop :=
+  Definition confines_guests : Prop :=
     forall m a what m', reachable sys m -> step sys m (Move a what) = Some m' ->
     match what with
     | Read entry _ | Write entry _ =>
@@ -23,8 +36,12 @@ Section Isolation.
     | _ => ram (hw m') = ram (hw m)
     end.
 
-  Definition next_effect (m : machine tables) : option effect :=
-    match lock m with Some k => hd_error (remaining k) | None => None end.
+  (** Nor can a guest have the hypervisor touch its own frames, or a device's registers. *)
+  Definition confines_effects : Prop :=
+    forall m e address, reachable sys m -> next_effect m = Some e -> handles e address ->
+    match owners (hw m) (frame_of address) with Os | Private _ => True | _ => False end.
+
+  Definition isolates_memory : Prop := confines_guests /\ confines_effects.
 
   (** A frame is zero when it stops being private. When it becomes private, and so out of all
       others' reach, it is zero or the very next effect measures it. *)

@@ -1,13 +1,14 @@
 (** What one party can learn of another, stated by comparing two runs. Some actors are _hidden_.
     The runs may differ in all that these have and do, but for what [observe] lists. *)
 
-From Amphibox.Spec Require Export Security.Integrity.
+From Coq Require Import String.
+From Amphibox.Spec Require Export Security.Integrity Monitor.Validity.
 
 Definition actor_of_space (space : Z) : actor :=
   if space <? first_domain_space then TheOs else TheDomain (space - first_domain_space).
 
 Inductive observation :=
-| Open (act : action)                   (** a step that is not a hidden actor's: same in both runs *)
+| Open (act : action)                   (** a step that is not a hidden actor's *)
 | Called (c : call) (forced : bool)     (** a hidden actor's hypercall or exit, with its words *)
 | Continued (crossing : list Z)         (** an effect, with the bytes that it brings into view *)
 | SharedWrite (address byte : Z).       (** a hidden actor's write to a lent frame *)
@@ -110,11 +111,50 @@ Section Secrecy.
        step sys m1 act <> None -> step sys m2 act <> None).
 End Secrecy.
 
-(** The address is among the bytes that the call of [d] names: [argument2] of them, from the
-    guest-physical address [argument1]. *)
-Definition named_by_call (s : state) (c : call) (d address : Z) : Prop :=
+(** * What hypercalls let out
+
+    An observation holds all the words of a call, and whatever bytes its effects copy. These
+    definitions narrow that down to the words and bytes that reach the other side. *)
+
+(** The address is among the [argument2] bytes at the guest-physical address [argument1]. *)
+Definition named_by_domain (s : state) (c : call) (d address : Z) : Prop :=
   exists frame, frame_at s d (argument1 c / frame_size) = Some frame /\
                 0 <= address - physical frame (argument1 c) < argument2 c.
+
+(** The words with which [run] returns. None is an address in the sandbox, but for the number of a
+    page that it gives back. *)
+Definition reported (s : state) (c : call) (words : list Z) : Prop :=
+  is_call c "request" /\ words = [exit_request; argument0 c; argument2 c; argument3 c] \/
+  is_call c "release" /\ words = [exit_released; argument0 c; 0; 0] \/
+  is_call c "yield" /\ exists stay, visit_of s (call_cpu c) = Some stay /\
+    words = [exit_yielded; argument0 c; argument1 c;
+             deadline s (visited_domain stay) (visited_vcpu stay)].
+
+Definition domain_lets_out (s : state) (c : call) (d : Z) (e : effect) : Prop :=
+  match e with
+  | Copy _ source length =>
+      is_call c "request" /\
+      forall offset, 0 <= offset < length -> named_by_domain s c d (source + offset)
+  | Send _ _ source length =>
+      is_call c "exchange" /\
+      forall offset, 0 <= offset < length -> named_by_domain s c d (source + offset)
+  | Leave reason first second third => reported s c [reason; first; second; third]
+  | _ => True
+  end.
+
+(** A reply reads only the bytes that the OS named, for the domain that it named. *)
+Definition os_lets_out (h : hardware) (c : call) (e : effect) : Prop :=
+  match e with
+  | Copy destination source length =>
+      is_call c "reply" /\
+      forall offset, 0 <= offset < length ->
+        0 <= source + offset - argument2 c < argument3 c /\
+        owners h (frame_of (destination + offset)) = Private (argument0 c)
+  | Send _ _ _ _ => False
+  | _ => True
+  end.
+
+(** * The two sides *)
 
 Definition only (who other : actor) : bool :=
   match who, other with
@@ -128,25 +168,27 @@ Definition nobody (_ : actor) : bool := false.
 Section Parties.
   Context {tables : Type} (sys : system tables).
 
-  (** With one domain hidden from everyone else, its observations are: the words of its
-      hypercalls, the cause of each exit, and the moments of both; the bytes that its calls name;
-      and writes to lent frames, of which a sandbox makes none. Once it is destroyed the two
-      machines are the same in every respect, so the next user of its number learns nothing. *)
+  Definition every_effect_for (who : actor) (fact : machine tables -> call -> effect -> Prop) :=
+    forall m k e, reachable sys m -> lock m = Some k -> caller k = who -> next_effect m = Some e ->
+    fact m (the_call k) e.
+
+  (** One domain is hidden from everyone else. Its observations are the words and the moment of
+      each hypercall, the cause and the moment of each exit, the bytes that its calls name, and
+      writes to lent frames, of which a sandbox makes none. Once it is destroyed the two machines
+      are the same in every respect, so the next user of its number learns nothing. *)
   Definition keeps_sandboxes_secret : Prop :=
     forall d, let hidden := only (TheDomain d) in
     reveals_only_observations sys hidden /\
-    (forall m k source length address, reachable sys m ->
-       lock m = Some k -> caller k = TheDomain d ->
-       (exists destination, next_effect m = Some (Copy destination source length)) \/
-       (exists sender channel, next_effect m = Some (Send sender channel source length)) ->
-       0 <= address - source < length -> named_by_call (book m) (the_call k) d address) /\
+    every_effect_for (TheDomain d) (fun m c => domain_lets_out (book m) c d) /\
     (forall m act address byte, reachable sys m -> step sys m act <> None ->
        is_jail (book m) d = false -> observe hidden m act <> Some (SharedWrite address byte)) /\
     (forall m1 m2, reachable sys m1 -> reachable sys m2 -> alike hidden m1 m2 ->
        lock m1 = None -> in_phase (book m1) d Free = true -> alike nobody m1 m2).
 
-  (** With everyone hidden from one domain, it learns no more than the words of hypercalls, the
-      replies to it, and what is in the frames that it is given or lent. *)
+  (** Everyone is hidden from one domain. Of the OS's memory and registers, the observations are
+      the words of its hypercalls, its replies to that domain, and what is in the frames that it
+      gives or lends to it. Other domains' calls and messages to channels count as observed too. *)
   Definition keeps_os_secret : Prop :=
-    forall d, reveals_only_observations sys (fun who => negb (only (TheDomain d) who)).
+    (forall d, reveals_only_observations sys (fun who => negb (only (TheDomain d) who))) /\
+    every_effect_for TheOs (fun m => os_lets_out (hw m)).
 End Parties.
