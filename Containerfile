@@ -1,7 +1,7 @@
 # Debian 12 with Amphibox built, for other systems. It needs no privilege and no /dev/kvm.
 #   podman build --platform linux/amd64 --tag amphibox --file Containerfile .
 #   podman run --rm --init -it amphibox make demo
-FROM docker.io/library/debian:12
+FROM debian:12
 
 WORKDIR /amphibox-source
 COPY scripts/install-packages scripts/
