@@ -1,6 +1,7 @@
 (** A small machine, and a way to run scripts on it inside Coq. *)
 
-From Amphibox.Proofs Require Export Machine.Amphibox.
+From Coq Require Import String.
+From Amphibox.Proofs Require Export Rows Machine.Amphibox.
 
 (** 1 GiB of RAM, with the hypervisor in frames 1 to 8. *)
 Definition small : platform :=
@@ -24,15 +25,15 @@ Definition set_register (register value : Z) : action :=
 Definition continue_times (count : nat) : list action := repeat (Continue (fun _ => 0)) count.
 
 (** A whole hypercall that has this many effects. With another count the script cannot run. *)
-Definition vmmcall (number : Z) (arguments : list Z) (effects : nat) : list action :=
-  set_register rax number ::
+Definition vmmcall (label : string) (arguments : list Z) (effects : nat) : list action :=
+  set_register rax (number (row label)) ::
   map (fun '(register, value) =>
         set_register register value) (combine [rdi; rsi; rdx; rcx] arguments)
   ++ Trap 0 None :: continue_times effects ++ [Finish].
 
 (** The same, stopped with the last of these effects still to come. *)
-Definition begin_vmmcall (number : Z) (arguments : list Z) (effects : nat) : list action :=
-  removelast (removelast (vmmcall number arguments effects)).
+Definition begin_vmmcall (label : string) (arguments : list Z) (effects : nat) : list action :=
+  removelast (removelast (vmmcall label arguments effects)).
 
 Definition entry_for (space guest host : Z) : cached := Build_cached space guest host true true.
 

@@ -25,8 +25,9 @@ Ltac open_row p s ring visiting :=
     destruct (dispatch_by_name p s _ _ ring named) as (? & [= <-] & ->); clear named
   end;
   unfold invoke; cbn [behaviour_of]; rewrite visiting;
-  lazymatch goal with |- status_of ?call = _ => let checks :=
-    eval red in call in change call with checks end;
+  lazymatch goal with |- status_of ?call = _ =>
+    let checks := eval red in call in change call with checks
+  end;
   cbv zeta.
 
 Ltac use_validity :=
@@ -38,8 +39,8 @@ Ltac use_validity :=
   end;
   cbn [map In phase_code is_none] in *.
 
-Ltac scanned := intros; match goal with everywhere :
-  forall _, _ = _ |- _ => now rewrite everywhere end.
+Ltac scanned :=
+  intros; match goal with everywhere : forall _, _ = _ |- _ => now rewrite everywhere end.
 
 Theorem valid_calls_are_done p s c :
   valid_call p s c -> status_of (specification p s c) = status_ok.

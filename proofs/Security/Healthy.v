@@ -39,8 +39,8 @@ Qed.
 Lemma split_disciplined p s c who next g destination source length first rest :
   0 <= first <= length -> disciplined p s c who next g (Copy destination source length :: rest) ->
   disciplined p s c who next g
-    (Copy destination source first :: Copy (destination + first) (source + first)
-        (length - first) :: rest).
+    (Copy destination source first ::
+     Copy (destination + first) (source + first) (length - first) :: rest).
 Proof.
   intros range (g' & rule & continues). remember (Copy destination source length) as e eqn:copy.
   destruct rule as [| | | | d ? ? ? caller unzeroed placed | d ? ? ? caller unzeroed unlogged placed

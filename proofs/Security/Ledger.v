@@ -180,7 +180,7 @@ Section Discipline.
       ~ bystander d -> owner_in g frame = Private d ->
       allowed g rest (HashFrame d frame) (note_piece d (Frame frame) g)
   | allow_wipe d v :
-    ~ bystander d -> allowed g rest (WipeVcpu d v) (note_registers d v (Some blank) g)
+      ~ bystander d -> allowed g rest (WipeVcpu d v) (note_registers d v (Some blank) g)
   | allow_start d v entry :
       ~ bystander d ->
       allowed g rest (StartVcpu d v entry) (note_registers d v (Some (start_registers v entry)) g)

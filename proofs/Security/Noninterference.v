@@ -75,8 +75,7 @@ Section Noninterference.
     Proof.
       intros same_call same_cause. cbn [step].
       rewrite <- (same_lock _ _ _ similar), <- (same_data _ _ _ similar), <- same_call,
-        <- same_cause,
-        (alike_actors _ _ _ _ similar_hardware).
+        <- same_cause, (alike_actors _ _ _ _ similar_hardware).
       destruct (lock m1); [discriminate |].
       destruct (is_cpu cpu); [| discriminate].
       destruct (respond sys (data m1) _) as [[[status data'] effects] |]; intros [= <-].

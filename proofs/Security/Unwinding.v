@@ -31,8 +31,8 @@ Section Unwinding.
 
   Section Pair.
     Variables (g1 g2 : ledger) (h1 h2 : hardware).
-    Hypotheses (true1 : sound p g1 h1) (true2 : sound p g2 h2) (similar :
-        alike_hardware hidden h1 h2).
+    Hypotheses (true1 : sound p g1 h1) (true2 : sound p g2 h2).
+    Hypothesis similar : alike_hardware hidden h1 h2.
 
     Lemma visible_address address who :
       may_use (owner_at g1 address) who -> hidden who = false ->

@@ -10,8 +10,8 @@ Inductive move :=
 | Read (through : cached) (register : Z)
 | Write (through : cached) (register : Z).
 
-(** The glue points every device at the one set of DMA tables (AMD-Vi 2.2.2, VT-d 3.4). With no
-    IOMMU a device reaches any address. *)
+(** A CPU walks from its guest's nested root (APM 15.25.5). An IOMMU sends every device to the one
+    set of DMA tables (AMD-Vi 2.2.2, VT-d 3.4). With no IOMMU a device reaches any address. *)
 Definition walk_for (p : platform) (iommu : bool) (h : hardware) (a : agent) (dirty : bool)
     (address : Z) : option translation :=
   match a with
@@ -21,7 +21,8 @@ Definition walk_for (p : platform) (iommu : bool) (h : hardware) (a : agent) (di
       else Some {| host_address := address; may_read := true; may_write := true; marks := [] |}
   end.
 
-(** An access consults the TLB alone, so it works for as long as a stale entry stays. *)
+(** An access consults the TLB alone, so it works for as long as a stale entry stays: hardware
+    does not watch the tables (APM 15.16.1; SDM, "Caching Translation Information"; VT-d 6.5). *)
 Definition hits (h : hardware) (a : agent) (entry : cached) : bool :=
   tlb h a entry && (tag entry =? tag_of h a).
 
