@@ -3,7 +3,8 @@
 BUILD_PACKAGES := make gcc libc6-dev linux-libc-dev binutils libbearssl-dev libelf1 libssl3 \
 	cpio xz-utils busybox-static python3 qemu-system-x86
 LINT_PACKAGES := $(BUILD_PACKAGES) clang-format clang-tidy python3-venv ca-certificates
-TEST_PACKAGES := $(LINT_PACKAGES) coq ocaml-nox ocaml-findlib libzarith-ocaml-dev
+TEST_PACKAGES := $(LINT_PACKAGES) coq ocaml-nox ocaml-findlib libzarith-ocaml-dev \
+	jq lua5.4 sqlite3 musl-tools
 
 .PHONY: build-packages lint-packages test-packages
 

@@ -31,7 +31,7 @@ $(RUNTIME_BUILD)/runtime.ld: runtime/sandbox/runtime.ld runtime/sandbox/layout.h
 	$(CC) $(RUNTIME_FLAGS) -E -P -x assembler-with-cpp $< -o $@
 
 $(RUNTIME_BUILD)/runtime.elf: $(RUNTIME_BUILD)/runtime.ld $(SANDBOX_OBJECTS)
-	$(LD) -T $^ -o $@
+	$(LD) -T $^ "$$($(CC) -print-file-name=libbearssl.a)" -o $@
 
 $(BUILD)/runtime.bin: $(RUNTIME_BUILD)/runtime.elf
 	objcopy -O binary $< $@
@@ -41,7 +41,7 @@ $(RUNTIME_BUILD)/launcher/%.o: % make/runtime.mk
 	$(CC) $(RUNTIME_FLAGS) $(LAUNCHER_BUILD_FLAGS) -c $< -o $@
 
 $(BUILD)/amphibox-launcher: $(LAUNCHER_OBJECTS)
-	$(CC) -static-pie -Wl,-z,relro,-z,now $^ -o $@
+	$(CC) -static-pie -Wl,-z,relro,-z,now $^ -lbearssl -o $@
 
 -include $(SANDBOX_OBJECTS:.o=.d) $(LAUNCHER_OBJECTS:.o=.d)
 
@@ -61,9 +61,24 @@ $(RUNTIME_TEST_BUILD)/memory-pie: $(RUNTIME_TEST_SOURCE)/memory.c $(RUNTIME_TEST
 	@mkdir -p $(@D)
 	$(CC) $(RUNTIME_TEST_FLAGS) -fPIE -static-pie -s $< -o $@
 
+$(RUNTIME_TEST_BUILD)/dynamic: $(RUNTIME_TEST_SOURCE)/dynamic.c $(RUNTIME_TEST_SOURCE)/check.h
+	@mkdir -p $(@D)
+	$(CC) $(RUNTIME_TEST_FLAGS) -s $< -o $@
+
+# It needs no C library, so that glibc and musl can both load it.
+$(RUNTIME_TEST_BUILD)/libplugin.so: $(RUNTIME_TEST_SOURCE)/plugin.c
+	@mkdir -p $(@D)
+	$(CC) $(RUNTIME_TEST_FLAGS) -fPIC -shared -nostdlib -s $< -o $@
+
+$(RUNTIME_TEST_BUILD)/linked $(RUNTIME_TEST_BUILD)/linked-musl: $(RUNTIME_TEST_SOURCE)/linked.c \
+		$(RUNTIME_TEST_BUILD)/libplugin.so
+	$(if $(filter %-musl,$@),musl-gcc,$(CC)) $(RUNTIME_TEST_FLAGS) -s $< -L$(@D) -lplugin \
+		-Wl,-rpath,'$$ORIGIN' -o $@
+
 $(RUNTIME_TEST_BUILD)/faulty_launcher: $(RUNTIME_TEST_SOURCE)/faulty_launcher.c $(LAUNCHER_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(RUNTIME_TEST_FLAGS) -fPIE -static-pie -s -Wl,--wrap=serve,--wrap=confine $^ -o $@
+	$(CC) $(RUNTIME_TEST_FLAGS) -fPIE -static-pie -s -Wl,--wrap=serve,--wrap=confine $^ \
+		-lbearssl -o $@
 
 $(RUNTIME_TEST_BUILD)/requester.bin: $(RUNTIME_TEST_SOURCE)/requester.S \
 		extracted/c/hypercalls.h
@@ -72,7 +87,7 @@ $(RUNTIME_TEST_BUILD)/requester.bin: $(RUNTIME_TEST_SOURCE)/requester.S \
 		$< -o $@
 
 TEST_PRODUCTS += $(addprefix $(RUNTIME_TEST_BUILD)/,$(RUNTIME_TEST_PROGRAMS) memory-pie \
-	faulty_launcher requester.bin)
+	dynamic linked linked-musl faulty_launcher requester.bin)
 
 # clang-tidy 14 takes a va_list for uninitialised in any file but the first that it is given.
 .PHONY: tidy-runtime

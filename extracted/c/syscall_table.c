@@ -501,6 +501,13 @@ const struct form forms[FORM_COUNT] = {
     [FORM_COLLECT_SIGNALS] = {
         .name = "collect_signals", .number = 514, .result = RESULT_AT_MOST, .bound = 0,
     },
+    [FORM_READ_TRUSTED] = {
+        .name = "read_trusted", .number = 515, .result = RESULT_AT_MOST_ARGUMENT, .bound = 2,
+        .arguments[0] = {.kind = ARGUMENT_INTEGER},
+        .arguments[1] = {.kind = ARGUMENT_OUT_BYTES, .other = 2},
+        .arguments[2] = {.kind = ARGUMENT_LENGTH, .value = 0x40000U},
+        .arguments[3] = {.kind = ARGUMENT_WORD},
+    },
 };
 
 #ifdef AMPHIBOX_SANDBOX

@@ -7,6 +7,7 @@ from typing import BinaryIO, NamedTuple
 from amphibox.errors import AmphiboxError
 from amphibox.protocol import PAYLOAD_LIMIT, START, Frame, Kind
 from amphibox.shares import Waypoint
+from amphibox.trust import Trust
 
 GUEST_FOLDER = "/amphibox"
 GUEST_ENVIRONMENT = (f"PATH={GUEST_FOLDER}/bin:/usr/bin:/bin", "HOME=/tmp", "LANG=C.UTF-8")
@@ -28,6 +29,10 @@ def caller() -> Identity:
     return Identity(os.geteuid(), os.getegid(), os.getgroups())
 
 
+def new_guest_folder() -> str:
+    return f"{GUEST_FOLDER}/brought/{os.urandom(8).hex()}"
+
+
 class BroughtFile(NamedTuple):
     """A program that is copied into the machine for as long as its command lasts."""
 
@@ -42,8 +47,7 @@ class BroughtFile(NamedTuple):
                 f"a program over {PROGRAM_SIZE_LIMIT >> 20} MiB cannot be brought into an "
                 "emulated machine"
             )
-        folder = f"{GUEST_FOLDER}/brought/{os.urandom(8).hex()}"
-        return cls(open(path, "rb"), f"{folder}/{os.path.basename(path)}", stands_in)
+        return cls(open(path, "rb"), f"{new_guest_folder()}/{os.path.basename(path)}", stands_in)
 
 
 class Command(NamedTuple):
@@ -54,6 +58,7 @@ class Command(NamedTuple):
     umask: int = DEFAULT_UMASK
     waypoints: Sequence[Waypoint] = ()
     brought: BroughtFile | None = None
+    trust: Trust | None = None
 
     def frames(self, *, merge_outputs: bool) -> Iterator[Frame]:
         """Everything from OPEN to START."""
@@ -67,6 +72,8 @@ class Command(NamedTuple):
                 yield Frame(Kind.FOLDER, payload=_texts(path))
             else:
                 yield Frame(Kind.LINK, payload=_texts(path, target))
+        if self.trust is not None:
+            yield from self.trust.frames()
         if self.brought is not None:
             yield Frame(Kind.BRING, self.brought.stands_in, _texts(self.brought.guest_path))
             with self.brought.content as content:

@@ -22,6 +22,8 @@ for one that is not found."""
 class Options(argparse.Namespace):
     action: str
     grants: list[Grant]
+    trusted: list[str]
+    allow_jit: bool
     variables: list[str]
     memory: int | None
     timeout: float | None
@@ -124,13 +126,25 @@ def _parsers() -> tuple[Parser, dict[str, Parser]]:
     machine_memory = "memory for sandboxes in the emulated machine (default 512M)"
     run = add(
         "run",
-        "run a static x86-64 program in a sandbox",
+        "run an x86-64 program in a sandbox",
         f"Nothing is granted by default.\n{STATUSES}",
         "--ro data -- /bin/busybox sha256sum data/big.bin",
         "[OPTIONS] [--] PROGRAM [ARG...]",
     )
     _add_machine_options(run, "the most memory that the sandbox may take, such as 256M")
     _add_program_options(run)
+    run.add_argument(
+        "--trust",
+        dest="trusted",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a read-only file or folder that is measured, and verified when it is opened; only "
+        "such files may be executed. PROGRAM and its libraries are implied",
+    )
+    run.add_argument(
+        "--allow-jit", action="store_true", help="let the program execute any of its memory"
+    )
 
     up = add(
         "up",
@@ -141,6 +155,14 @@ def _parsers() -> tuple[Parser, dict[str, Parser]]:
         "[OPTIONS]",
     )
     _add_machine_options(up, machine_memory)
+    up.add_argument(
+        "--trust",
+        dest="grants",
+        action="append",
+        type=lambda path: Grant(path, writable=False),
+        metavar="PATH",
+        help="as --ro; a `run` that trusts this folder then need not copy it in",
+    )
 
     add("down", "stop the machine that `up` started", "Commands still running in it end.", "")
 

@@ -13,6 +13,7 @@ from amphibox.command import (
     BroughtFile,
     Command,
     caller,
+    new_guest_folder,
 )
 from amphibox.errors import (
     STATUS_CANNOT_RUN,
@@ -25,9 +26,11 @@ from amphibox.machine import DEFAULT_MEMORY, MEBIBYTE, Configuration, Machine
 from amphibox.options import Options
 from amphibox.session import Session
 from amphibox.state import StateFolder
+from amphibox.trust import Trust
 
 # The launcher keeps a sandbox's time limit. This much later, its machine is taken to hang.
 LAUNCHER_GRACE_SECONDS = 15
+SLOWEST_COPY_BYTES_PER_SECOND = MEBIBYTE
 
 
 def run_in_sandbox(options: Options) -> int:
@@ -36,20 +39,28 @@ def run_in_sandbox(options: Options) -> int:
     if program is None:
         raise AmphiboxError(f"{quoted(name)}: not found in PATH", STATUS_NOT_FOUND)
     launcher = settings.product(settings.LAUNCHER)
-    local = _launcher_arguments(options, settings.product(settings.RUNTIME), program)
+    local = [word for path in options.trusted for word in ("--trust", path)]
+    local += _launcher_arguments(options, settings.product(settings.RUNTIME), program)
     if host.is_chosen(options.machine):
         host.execute([launcher, *local])
 
     view = shares.view_of(options.grants)
-    # The launcher itself judges the program, here, so that a bad one costs no boot.
-    _, wait_status = os.waitpid(os.posix_spawn(launcher, [launcher, "--check", *local], {}), 0)
+    # The launcher itself judges the program and hashes what is trusted. It does so here, where the
+    # untrusted Linux has no say and a bad program costs no boot.
+    with open(os.memfd_create("trust", 0), "rb") as saved:
+        check = [launcher, "--check", "--save-trust", f"/proc/self/fd/{saved.fileno()}", *local]
+        _, wait_status = os.waitpid(os.posix_spawn(launcher, check, {}), 0)
+        records = saved.read()
     if (status := os.waitstatus_to_exitcode(wait_status)) != 0:
         return status if status > 0 else STATUS_FAILURE
 
     brought = BroughtFile.open(program, stands_in=False)
     inside = _launcher_arguments(options, f"{GUEST_FOLDER}/{settings.RUNTIME}", brought.guest_path)
+    trust = Trust(records, new_guest_folder()) if records else None
+    if trust is not None:
+        inside = ["--load-trust", trust.guest_folder, *inside]
     launch = [f"{GUEST_FOLDER}/bin/{settings.LAUNCHER}", *inside]
-    command = Command(launch, identity=caller(), brought=brought)
+    command = Command(launch, identity=caller(), brought=brought, trust=trust)
     timeout = options.timeout and options.timeout + LAUNCHER_GRACE_SECONDS
     return _execute(command, options, view, timeout)
 
@@ -98,6 +109,8 @@ def _launcher_arguments(options: Options, runtime: str, program_file: str) -> li
         arguments += [grant.option, grant.path]
     for variable in options.variables:
         arguments += ["--env", variable]
+    if options.allow_jit:
+        arguments.append("--allow-jit")
     if options.memory is not None:
         arguments += ["--memory", str(options.memory)]
     if options.timeout is not None:
@@ -144,4 +157,8 @@ def _execute(command: Command, options: Options, view: shares.View, timeout: flo
             [*shares.folders_down_to(folder), *view.waypoints], machine.configuration.shares
         )
         command = command._replace(folder=folder, umask=umask, waypoints=waypoints)
+        if command.trust is not None:
+            trust = command.trust.for_machine(machine.configuration.shares)
+            command = command._replace(trust=trust)
+            timeout = timeout and timeout + trust.copies_size / SLOWEST_COPY_BYTES_PER_SECOND
         return Session(machine.channel, command).run(timeout)

@@ -163,6 +163,12 @@ def waypoints_to_create(waypoints: Iterable[Waypoint], shares: Sequence[Share]) 
     ]
 
 
+def shows(present: Sequence[Share], path: str) -> bool:
+    """Whether a machine with the shares `present` can read a file, through a shared folder."""
+    outer = innermost(present, path)
+    return outer is not None and outer.is_folder and explain_lack(present, outer) is None
+
+
 def explain_lack(present: Sequence[Share], wanted: Share) -> str | None:
     """Why a machine with the shares `present` cannot provide `wanted`, if it cannot."""
     outer = innermost(present, wanted.path)

@@ -188,7 +188,7 @@ void commands_handle_frame(const struct frame *frame, const char *payload)
         if (!launch_prepare(&command->launch, frame, payload)) {
             bool has_path = frame->kind != FRAME_CONTENT && ends_with_text(frame, payload);
 
-            refuse(command, has_path ? payload : "the program's copy");
+            refuse(command, has_path ? payload : "the copy of a file");
         }
     }
 }

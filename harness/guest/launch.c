@@ -57,13 +57,19 @@ static bool append_to_file(const char *path, const char *bytes, size_t length)
     return close(file) == 0 && written;
 }
 
+static char *brought_path(const struct launch *launch, size_t offset)
+{
+    return (char *)buffer_front(&launch->brought) + offset;
+}
+
 static bool bring(struct launch *launch, const char *path, size_t size)
 {
     char folder[PATH_MAX];
 
     snprintf(folder, sizeof(folder), "%s", path);
+    launch->latest_brought = launch->brought.length;
     buffer_append(&launch->brought, path, size);
-    return mkdir(dirname(folder), PUBLIC_MODE) == 0 && append_to_file(path, "", 0);
+    return make_folder(dirname(folder)) && append_to_file(path, "", 0);
 }
 
 bool launch_prepare(struct launch *launch, const struct frame *frame, const char *payload)
@@ -77,7 +83,7 @@ bool launch_prepare(struct launch *launch, const struct frame *frame, const char
     }
     if (frame->kind == FRAME_CONTENT)
         return launch->brought.length > 0 &&
-               append_to_file(buffer_front(&launch->brought), payload, frame->length);
+               append_to_file(brought_path(launch, launch->latest_brought), payload, frame->length);
     if (!ends_with_text(frame, payload))
         return false;
 
@@ -95,7 +101,7 @@ bool launch_prepare(struct launch *launch, const struct frame *frame, const char
                make_link(payload, payload + strlen(payload) + 1);
     case FRAME_BRING:
         launch->brought_stands_in = frame->value == 1;
-        return launch->brought.length == 0 && bring(launch, payload, frame->length);
+        return bring(launch, payload, frame->length);
     default:
         return false;
     }
@@ -154,7 +160,7 @@ void launch_execute(const struct launch *launch, const struct start *start, cons
     environ = split_texts(&launch->variables);
     execvp(arguments[0], arguments);
     if (errno == ENOENT && launch->brought_stands_in) {
-        execv(buffer_front(&launch->brought), arguments);
+        execv(brought_path(launch, launch->latest_brought), arguments);
         if (errno == ENOENT)
             fail(STATUS_CANNOT_RUN, arguments[0],
                  "its interpreter is not in the emulated machine; grant it with --ro");
@@ -164,9 +170,12 @@ void launch_execute(const struct launch *launch, const struct start *start, cons
 
 void launch_release(struct launch *launch)
 {
-    if (launch->brought.length > 0) {
-        unlink(buffer_front(&launch->brought));
-        rmdir(dirname(buffer_front(&launch->brought)));
+    for (size_t offset = 0; offset < launch->brought.length;) {
+        char *path = brought_path(launch, offset);
+
+        offset += strlen(path) + 1;
+        unlink(path);
+        rmdir(dirname(path));
     }
     buffer_release(&launch->arguments);
     buffer_release(&launch->variables);

@@ -16,7 +16,8 @@ struct launch {
     struct buffer arguments; /* texts, one after another */
     struct buffer variables;
     struct buffer groups;  /* gid_t */
-    struct buffer brought; /* the path of the file that was brought, if any */
+    struct buffer brought; /* the paths of the files that were brought */
+    size_t latest_brought; /* where the last of them starts */
     bool brought_stands_in;
 };
 
@@ -33,7 +34,7 @@ bool launch_prepare(struct launch *launch, const struct frame *frame, const char
 _Noreturn void launch_execute(const struct launch *launch, const struct start *start,
                               const char *folder, const int streams[STREAM_COUNT]);
 
-/* Also removes the file that was brought. */
+/* Also removes the files that were brought. */
 void launch_release(struct launch *launch);
 
 #endif

@@ -5,8 +5,8 @@
  * A command is OPEN, any number of preparing frames, then START. It ends with EXIT or FAILED from
  * the agent, or with DROP from the harness. Frames for a command that has ended are ignored.
  *
- * If BRING's value is 1, the file is executed when the command itself is not found. A program for a
- * sandbox is brought with 0, and the agent never executes it.
+ * If the last BRING's value is 1, that file is executed when the command itself is not found. Files
+ * for a sandbox are brought with 0, and the agent never executes them.
  *
  * Nobody sends DATA without CREDIT for it, so a stalled stream holds up no other.
  */
@@ -22,8 +22,8 @@ enum frame_kind {
     FRAME_VARIABLE = 3, /* text: NAME=VALUE */
     FRAME_FOLDER = 4,   /* text: a folder that must exist */
     FRAME_LINK = 5,     /* two texts: a symbolic link that must exist, and its target */
-    FRAME_BRING = 6,    /* text: a file to create in a new folder, until the command ends */
-    FRAME_CONTENT = 7,  /* more bytes of that file */
+    FRAME_BRING = 6,    /* text: a file to create with its folder, until the command ends */
+    FRAME_CONTENT = 7,  /* more bytes of the latest such file */
     FRAME_GROUP = 8,    /* value: a supplementary group */
     FRAME_START = 9,    /* struct start, then text: the working folder */
     FRAME_SIGNAL = 10,  /* value: a signal for the command's process group */

@@ -5,6 +5,7 @@
 #ifndef AMPHIBOX_MANIFEST_H
 #define AMPHIBOX_MANIFEST_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define MANIFEST_MAGIC UINT64_C(0x3178626968706d41) /* "Amphibx1" */
@@ -13,6 +14,13 @@
 #define MANIFEST_RECORDS_LIMIT (UINT64_C(2) << 20)
 #define PROGRAM_SIZE_LIMIT (UINT64_C(512) << 20)
 #define GRANT_LIMIT 1024
+#define TRUSTED_NAME_LIMIT 10000
+#define TRUSTED_SIZE_LIMIT (UINT64_C(1) << 30)
+
+/* These tell a loader what to load, so a dynamic program never gets them from a grant. */
+#define GLIBC_CACHE "/etc/ld.so.cache"
+#define GLIBC_PRELOAD "/etc/ld.so.preload"
+#define MUSL_SETTINGS "/etc/ld-musl-x86_64.path"
 
 /* Each record is one of these bytes and a terminated string. */
 enum record_kind {
@@ -24,7 +32,28 @@ enum record_kind {
     RECORD_READ_WRITE = 'w',
     RECORD_LINK = 'l', /* a link on the way to a grant; its target is the next record */
     RECORD_TARGET = 't',
+    RECORD_ALLOW_JIT = 'j',
+    RECORD_INTERPRETER = 'i',    /* one of the trusted files */
+    RECORD_TRUSTED_FOLDER = 'D', /* it holds what other records put there, and nothing else */
+    RECORD_TRUSTED_LINK = 'L',   /* its target is the next record */
+    RECORD_TRUSTED_FILE = 'F',   /* its facts are the next record */
+    RECORD_FACTS = 'H',
 };
+
+/* A record holds its bytes in hexadecimal. Python believes a compiled module by `modified`. */
+struct file_facts {
+    uint8_t digest[32]; /* SHA-256 */
+    uint64_t size;
+    int64_t modified;
+    uint64_t mode;
+};
+
+_Static_assert(sizeof(struct file_facts) == 56, "it has no padding, and the harness reads it");
+
+#define FILE_FACTS_TEXT_SIZE (2 * sizeof(struct file_facts) + 1)
+
+void file_facts_encode(const struct file_facts *facts, char *text);
+bool file_facts_decode(struct file_facts *facts, const char *text);
 
 struct manifest {
     uint64_t magic;

@@ -90,6 +90,17 @@ void path_remove_last(char *path)
     path[slash == 0 ? 1 : slash] = '\0';
 }
 
+bool path_names_a_library(const char *path)
+{
+    const size_t suffix_length = sizeof ".so" - 1;
+    size_t end = strlen(path);
+
+    while (end > 0 && (path[end - 1] == '.' || (path[end - 1] >= '0' && path[end - 1] <= '9'))) {
+        end--;
+    }
+    return end >= suffix_length && memcmp(path + end - suffix_length, ".so", suffix_length) == 0;
+}
+
 bool grant_prevails(const char *grant, const char *path)
 {
     for (size_t index = 0; index < sizeof private_places / sizeof *private_places; index++) {

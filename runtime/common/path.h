@@ -20,6 +20,9 @@ void path_remove_last(char *path);
 
 const char *path_last(const char *path);
 
+/* Whether it ends in ".so" and perhaps a version. */
+bool path_names_a_library(const char *path);
+
 size_t component_length(const char *text);
 
 const char *skip_slashes(const char *text);

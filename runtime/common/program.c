@@ -4,7 +4,6 @@
 #include <string.h>
 
 #define SEGMENT_ALIGNMENT 4096
-#define SEGMENT_COUNT_LIMIT 256
 
 static const char truncated[] = "truncated ELF file";
 
@@ -16,7 +15,7 @@ static bool fits(uint64_t start, uint64_t length, uint64_t limit)
 static const char *header_fault(const Elf64_Ehdr *header, size_t size)
 {
     if (size >= 2 && memcmp(header, "#!", 2) == 0) {
-        return "a script, not an ELF executable; run its interpreter, and grant the script";
+        return "a script, not an ELF executable; run its interpreter, and --trust the script";
     }
     if (size < SELFMAG || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0) {
         return "not an ELF executable";
@@ -62,6 +61,18 @@ const Elf64_Phdr *program_segments(const void *file)
     return (const Elf64_Phdr *)((const char *)file + ((const Elf64_Ehdr *)file)->e_phoff);
 }
 
+bool program_has_segment(const void *file, uint32_t type, uint32_t flags)
+{
+    for (size_t index = 0; index < ((const Elf64_Ehdr *)file)->e_phnum; index++) {
+        const Elf64_Phdr *segment = &program_segments(file)[index];
+
+        if (segment->p_type == type && (segment->p_flags & flags) == flags) {
+            return true;
+        }
+    }
+    return false;
+}
+
 const char *program_fault(const void *file, size_t size)
 {
     const Elf64_Ehdr *header = file;
@@ -72,12 +83,10 @@ const char *program_fault(const void *file, size_t size)
     }
     uint64_t lowest = header->e_type == ET_EXEC ? LOWEST_MAPPING : 0;
     bool has_entry = false;
-    bool has_interpreter = false;
 
     for (size_t index = 0; index < header->e_phnum; index++) {
         const Elf64_Phdr *segment = &program_segments(file)[index];
 
-        has_interpreter |= segment->p_type == PT_INTERP;
         if (segment->p_type != PT_LOAD) {
             continue;
         }
@@ -88,9 +97,6 @@ const char *program_fault(const void *file, size_t size)
         lowest = segment->p_vaddr + segment->p_memsz;
         has_entry |=
             (segment->p_flags & PF_X) != 0 && header->e_entry - segment->p_vaddr < segment->p_memsz;
-    }
-    if (has_interpreter) {
-        return "dynamically linked; only static programs are supported";
     }
     return has_entry ? NULL : "an ELF file with no entry point in its code, such as a library";
 }

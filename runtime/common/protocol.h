@@ -61,7 +61,9 @@ bool structure_copy(const struct argument *argument, void *destination, const vo
 enum denial {
     DENIAL_READ,
     DENIAL_CHANGE,
-    DENIAL_CREATE
+    DENIAL_CREATE,
+    DENIAL_EXECUTE, /* a file that is not trusted */
+    DENIAL_JIT,     /* other memory; the path means nothing */
 };
 
 #define DENIAL_LIMIT 12
@@ -78,6 +80,8 @@ enum ending {
     ENDING_BAD_MANIFEST,
     ENDING_UNSUITABLE_CPU,
     ENDING_RUNTIME_FAULT, /* code: the exception */
+    ENDING_CHANGED_FILE,  /* the trusted file last read; code: why it could not be, or 0 */
+    ENDING_BAD_INTERPRETER,
 };
 
 _Static_assert(FORM_COUNT <= ENDING_CODE_MASK, "a form fits in an ending's code");

@@ -21,6 +21,16 @@ static bool prepend(char *pending, const char *first, const char *rest)
     return true;
 }
 
+static void record_link(const char *path, const char *target, enum links links)
+{
+    if (links == LINKS_TRUSTED) {
+        trust_link(path, target);
+    } else {
+        image_add_record(RECORD_LINK, path);
+        image_add_record(RECORD_TARGET, target);
+    }
+}
+
 int canonicalize(const char *path, enum links links, char *canonical)
 {
     char pending[PATH_MAX];
@@ -65,8 +75,7 @@ int canonicalize(const char *path, enum links links, char *canonical)
             return ENAMETOOLONG;
         }
         rest = pending;
-        image_add_record(RECORD_LINK, canonical);
-        image_add_record(RECORD_TARGET, target);
+        record_link(canonical, target, links);
         path_remove_last(canonical);
         if (target[0] == '/') {
             canonical[1] = '\0';

@@ -49,6 +49,18 @@ static void require(bool success, const char *mechanism)
     }
 }
 
+static void allow_grant(int ruleset, uint64_t handled, const struct grant *grant)
+{
+    uint64_t wanted = ACCESS_READING | (grant->right == RIGHT_CHANGE ? ACCESS_CHANGING : 0);
+    struct landlock_path_beneath_attr rule = {
+        .allowed_access = wanted & handled & (grant->parent >= 0 ? ACCESS_TO_FILES : handled),
+        .parent_fd = grant->object,
+    };
+
+    require(syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0,
+            "Landlock");
+}
+
 static void restrict_files(void)
 {
     long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
@@ -65,15 +77,11 @@ static void restrict_files(void)
     int ruleset = (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0);
 
     require(ruleset >= 0, "Landlock");
-    for (const struct grant *grant = grants; grant < grants + grant_count; grant++) {
-        uint64_t wanted = ACCESS_READING | (grant->right == RIGHT_CHANGE ? ACCESS_CHANGING : 0);
-        struct landlock_path_beneath_attr rule = {
-            .allowed_access = wanted & handled & (grant->parent >= 0 ? ACCESS_TO_FILES : handled),
-            .parent_fd = grant->object,
-        };
-
-        require(syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0,
-                "Landlock");
+    for (size_t index = 0; index < grant_count; index++) {
+        allow_grant(ruleset, handled, &grants[index]);
+    }
+    for (size_t index = 0; index < supply_count; index++) {
+        allow_grant(ruleset, handled, &supplies[index]);
     }
     require(syscall(SYS_landlock_restrict_self, ruleset, 0) == 0, "Landlock");
     close(ruleset);

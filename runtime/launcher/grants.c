@@ -21,10 +21,10 @@
 struct grant grants[GRANT_LIMIT];
 size_t grant_count;
 
-static int open_without_links(int base, const char *path, uint64_t flags)
+int open_without_links(int base, const char *path, uint64_t flags)
 {
     struct open_how how = {
-        .flags = O_PATH | O_CLOEXEC | flags,
+        .flags = O_CLOEXEC | flags,
         .resolve = RESOLVE_NO_SYMLINKS | (base == AT_FDCWD ? 0 : RESOLVE_BENEATH),
     };
     long descriptor = syscall(SYS_openat2, base, path, &how, sizeof how);
@@ -39,7 +39,7 @@ static int open_grant(struct grant *grant, char *canonical)
 
     grant->path = strdup(canonical);
     grant->parent = -1;
-    grant->object = open_without_links(AT_FDCWD, canonical, 0);
+    grant->object = open_without_links(AT_FDCWD, canonical, O_PATH);
     if (grant->object < 0) {
         return -grant->object;
     }
@@ -50,7 +50,7 @@ static int open_grant(struct grant *grant, char *canonical)
         return 0;
     }
     path_remove_last(canonical);
-    grant->parent = open_without_links(AT_FDCWD, canonical, O_DIRECTORY);
+    grant->parent = open_without_links(AT_FDCWD, canonical, O_PATH | O_DIRECTORY);
     return grant->parent < 0 ? -grant->parent : 0;
 }
 
@@ -131,7 +131,7 @@ int grant_open_parent(const struct grant *grant, const char *path, const char **
         return grant->object;
     }
     snprintf(folder, sizeof folder, "%.*s", (int)(*name - beneath), beneath);
-    return open_without_links(grant->object, folder, O_DIRECTORY);
+    return open_without_links(grant->object, folder, O_PATH | O_DIRECTORY);
 }
 
 void grant_close_parent(const struct grant *grant, int parent)

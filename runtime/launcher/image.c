@@ -29,12 +29,25 @@ void image_add_record(enum record_kind kind, const char *text)
     size_t size = strlen(text) + 1;
 
     if (size >= sizeof records - records_size) {
-        fail(STATUS_CANNOT_RUN, "the arguments, environment and grants exceed %zu bytes",
+        fail(STATUS_CANNOT_RUN,
+             "the arguments, environment, grants and trusted names exceed %zu bytes",
              sizeof records);
     }
     records[records_size] = (char)kind;
     memcpy(records + records_size + 1, text, size);
     records_size += 1 + size;
+}
+
+const char *image_next_record(enum record_kind kind, const char *previous)
+{
+    const char *record = previous == NULL ? records : previous + strlen(previous) + 1;
+
+    for (; record < records + records_size; record += strlen(record) + 1) {
+        if (*record == (char)kind) {
+            return record + 1;
+        }
+    }
+    return NULL;
 }
 
 static void open_source(struct source *source, const char *path, size_t limit)
@@ -101,6 +114,62 @@ static const char *search_path(const struct options *options, char *found)
     fail(STATUS_NOT_FOUND, "%s: not found in %s", name, *variable);
 }
 
+static void load_trust(const char *folder)
+{
+    char path[PATH_MAX];
+    struct source list = {.name = folder, .failure_status = STATUS_OWN_FAILURE};
+
+    snprintf(path, sizeof path, "%s/list", folder);
+    open_source(&list, path, sizeof records);
+    if (list.size >= sizeof records - records_size) {
+        fail(STATUS_OWN_FAILURE, "%s: too long a list", path);
+    }
+    read_source(&list, records + records_size);
+    records_size += list.size;
+    if (list.size > 0 && records[records_size - 1] != '\0') {
+        fail(STATUS_OWN_FAILURE, "%s: not a list of trusted files", path);
+    }
+}
+
+static void save_trust(const char *path, const char *list, size_t size)
+{
+    FILE *file = fopen(path, "we");
+
+    if (file == NULL || fwrite(list, 1, size, file) != size || fclose(file) != 0) {
+        fail(STATUS_OWN_FAILURE, "--save-trust %s: %s", path, strerror(errno));
+    }
+}
+
+static void describe_trust(const struct options *options, const char *program_file)
+{
+    size_t start = records_size;
+
+    if (options->load_trust != NULL) {
+        load_trust(options->load_trust);
+    } else {
+        trust_measure(options, program_file);
+    }
+    if (options->save_trust != NULL) {
+        save_trust(options->save_trust, records + start, records_size - start);
+    }
+    if (options->allow_jit) {
+        image_add_record(RECORD_ALLOW_JIT, "");
+    }
+}
+
+/* With --program-file, what this machine has at the path is some other file or none. */
+static void describe_static_program(const struct options *options, const char *program)
+{
+    char path[PATH_MAX];
+    int error =
+        canonicalize(program, options->program_file != NULL ? LINKS_IGNORED : LINKS_FOLLOWED, path);
+
+    if (error != 0) {
+        fail(STATUS_CANNOT_RUN, "%s: %s", program, strerror(error));
+    }
+    image_add_record(RECORD_PROGRAM, path);
+}
+
 static void describe_sandbox(const struct options *options, const char *program)
 {
     char path[PATH_MAX];
@@ -113,14 +182,9 @@ static void describe_sandbox(const struct options *options, const char *program)
         image_add_record(grant->right == RIGHT_READ ? RECORD_READ_ONLY : RECORD_READ_WRITE,
                          grant->path);
     }
-    /* With --program-file, what this machine has at the path is some other file or none. */
-    int error =
-        canonicalize(program, options->program_file != NULL ? LINKS_IGNORED : LINKS_FOLLOWED, path);
-
-    if (error != 0) {
-        fail(STATUS_CANNOT_RUN, "%s: %s", program, strerror(error));
+    if (image_next_record(RECORD_PROGRAM, NULL) == NULL) {
+        describe_static_program(options, program);
     }
-    image_add_record(RECORD_PROGRAM, path);
     for (char **word = options->command; *word != NULL; word++) {
         image_add_record(RECORD_ARGUMENT, *word);
     }
@@ -134,6 +198,23 @@ static size_t aligned(size_t offset)
     return (offset + MANIFEST_ALIGNMENT - 1) / MANIFEST_ALIGNMENT * MANIFEST_ALIGNMENT;
 }
 
+static const char *loading_fault(const struct options *options, const void *file, size_t size)
+{
+    const char *fault = program_fault(file, size);
+
+    if (fault != NULL) {
+        return fault;
+    }
+    if (program_has_segment(file, PT_INTERP, 0) &&
+        image_next_record(RECORD_INTERPRETER, NULL) == NULL) {
+        return "malformed ELF file: it does not name its interpreter";
+    }
+    if (program_has_segment(file, PT_LOAD, PF_W | PF_X) && !options->allow_jit) {
+        return "its code is writable, which needs --allow-jit";
+    }
+    return NULL;
+}
+
 struct image image_build(const struct options *options)
 {
     char found[PATH_MAX];
@@ -144,6 +225,7 @@ struct image image_build(const struct options *options)
 
     open_source(&program, file, PROGRAM_SIZE_LIMIT);
     open_source(&runtime, options->runtime, RUNTIME_SIZE_LIMIT);
+    describe_trust(options, file);
     describe_sandbox(options, path);
 
     size_t manifest_address = aligned(runtime.size);
@@ -172,7 +254,8 @@ struct image image_build(const struct options *options)
     memcpy(image.bytes + manifest_address + sizeof manifest, records, records_size);
     read_source(&program, image.bytes + manifest.program_address);
 
-    const char *fault = program_fault(image.bytes + manifest.program_address, program.size);
+    const char *fault =
+        loading_fault(options, image.bytes + manifest.program_address, program.size);
 
     if (fault == NULL && access(file, X_OK) != 0) {
         fault = "no permission to execute it";

@@ -11,6 +11,7 @@
 #include <time.h>
 
 #include "common/manifest.h"
+#include "common/program.h"
 #include "common/protocol.h"
 
 enum exit_status {
@@ -28,6 +29,10 @@ struct options {
     const char *program_file;
     char **command;     /* ends with null */
     char **environment; /* ends with null */
+    char **trusted;     /* ends with null */
+    const char *save_trust;
+    const char *load_trust;
+    bool allow_jit;
     uint64_t frame_limit;
     struct timespec timeout; /* zero for none */
     bool check_only;         /* refuse what a run would refuse, but start nothing */
@@ -45,6 +50,9 @@ void report_start(void);
 __attribute__((format(printf, 1, 2))) void report(const char *format, ...);
 __attribute__((format(printf, 2, 3))) _Noreturn void fail(int status, const char *format, ...);
 
+/* Fails if there is no memory. */
+char *duplicate(const char *text);
+
 _Noreturn void report_timeout(void);
 void report_denial(uint64_t denial, const char *path);
 _Noreturn void report_yield(uint64_t code, uint64_t detail, uint64_t error);
@@ -58,12 +66,17 @@ struct image {
 };
 
 void image_add_record(enum record_kind kind, const char *text);
+
+/* The text of the next record of a kind after `previous`, or of the first after null. */
+const char *image_next_record(enum record_kind kind, const char *previous);
+
 struct image image_build(const struct options *options);
 
 /* canonical.c */
 
 enum links {
     LINKS_FOLLOWED,
+    LINKS_TRUSTED, /* followed, and then the same in the sandbox whatever Linux says */
     LINKS_IGNORED
 };
 
@@ -85,6 +98,9 @@ struct grant {
 extern struct grant grants[GRANT_LIMIT];
 extern size_t grant_count;
 
+/* Returns a descriptor or a negated error. */
+int open_without_links(int base, const char *path, uint64_t flags);
+
 void grant_add(const char *path, enum right right);
 
 /* The grant that serves a canonical path, or null. */
@@ -98,6 +114,53 @@ bool holds_a_grant(const char *path);
  */
 int grant_open_parent(const struct grant *grant, const char *path, const char **name);
 void grant_close_parent(const struct grant *grant, int parent);
+
+/* trust.c */
+
+/* Adds the records of all that is trusted, and for a dynamic `program` its own. */
+void trust_measure(const struct options *options, const char *program);
+
+/* Trusts a file or folder and the links on the way. False if it was trusted already. */
+bool trust_path(const char *path, char *canonical);
+void trust_link(const char *path, const char *target);
+
+/* libraries.c */
+
+void libraries_add_program(const struct options *options, const char *program);
+void libraries_add_needed(const char *path);
+
+/* dynamic.c: each `text` holds PATH_MAX. */
+
+#define DYNAMIC_ENTRY_LIMIT 1024
+
+struct elf_file {
+    int descriptor;
+    Elf64_Ehdr header;
+    Elf64_Phdr segments[SEGMENT_COUNT_LIMIT];
+    Elf64_Dyn entries[DYNAMIC_ENTRY_LIMIT];
+    size_t entry_count;
+};
+
+/* False unless it is an ELF file for x86-64. The caller closes the descriptor. */
+bool elf_open(struct elf_file *file, const char *path);
+bool elf_interpreter(const struct elf_file *file, char *text);
+
+/* The first dynamic entry with this tag from `first` on, or else the number of entries. */
+size_t elf_find(const struct elf_file *file, int64_t tag, size_t first);
+bool elf_text(const struct elf_file *file, size_t entry, char *text);
+
+/* supply.c */
+
+/* Where the trusted files are read from. The sandbox can ask for them only by number. */
+extern struct grant supplies[GRANT_LIMIT];
+extern size_t supply_count;
+
+/* The Nth trusted file is `copies_folder`/N if there is one, and else at its own path. */
+void supply_start(const char *copies_folder);
+int64_t supply_read(uint64_t number, void *buffer, size_t size, int64_t offset);
+
+/* The path of the file that was last asked for. */
+const char *supply_latest(void);
 
 /* confine.c */
 

@@ -75,6 +75,7 @@ int main(int count, char **words)
 
     struct image image = image_build(&options);
 
+    supply_start(options.load_trust);
     if (options.check_only) {
         return 0;
     }

@@ -12,8 +12,10 @@
 #define NANOSECONDS_PER_SECOND 1e9
 
 static const char usage[] =
-    "usage: amphibox-launcher --runtime FILE [--ro PATH]... [--rw PATH]... [--env NAME=VALUE]... "
-    "[--memory BYTES] [--timeout SECONDS] [--program-file FILE] [--check] -- PROGRAM [ARG...]";
+    "usage: amphibox-launcher --runtime FILE [--ro PATH]... [--rw PATH]... [--trust PATH]... "
+    "[--allow-jit] [--env NAME=VALUE]... [--memory BYTES] [--timeout SECONDS] "
+    "[--program-file FILE] [--save-trust FILE] [--load-trust FOLDER] [--check] "
+    "-- PROGRAM [ARG...]";
 
 static char *const fixed_environment[] = {
     "PATH=/usr/local/bin:/usr/bin:/bin",
@@ -25,6 +27,10 @@ static const struct option known_options[] = {
     {"runtime", required_argument, NULL, 'R'},
     {"ro", required_argument, NULL, 'r'},
     {"rw", required_argument, NULL, 'w'},
+    {"trust", required_argument, NULL, 'T'},
+    {"save-trust", required_argument, NULL, 'S'},
+    {"load-trust", required_argument, NULL, 'L'},
+    {"allow-jit", no_argument, NULL, 'j'},
     {"env", required_argument, NULL, 'e'},
     {"memory", required_argument, NULL, 'm'},
     {"timeout", required_argument, NULL, 't'},
@@ -44,6 +50,14 @@ static void set_variable(char **environment, char *setting)
         environment++;
     }
     *environment = setting;
+}
+
+static void append_path(char **paths, char *path)
+{
+    while (*paths != NULL) {
+        paths++;
+    }
+    *paths = path;
 }
 
 static uint64_t parse_frame_limit(const char *text)
@@ -88,6 +102,18 @@ static void apply(int option, char *value, struct options *options)
     case 'w':
         grant_add(value, RIGHT_CHANGE);
         break;
+    case 'T':
+        append_path(options->trusted, value);
+        break;
+    case 'S':
+        options->save_trust = value;
+        break;
+    case 'L':
+        options->load_trust = value;
+        break;
+    case 'j':
+        options->allow_jit = true;
+        break;
     case 'e':
         set_variable(options->environment, value);
         break;
@@ -114,9 +140,10 @@ void options_parse(int count, char **words, struct options *options)
 
     *options = (struct options){
         .environment = calloc(fixed_count + (size_t)count, sizeof(char *)),
+        .trusted = calloc((size_t)count + 1, sizeof(char *)),
         .frame_limit = DEFAULT_MEMORY / AMPHIBOX_FRAME_SIZE,
     };
-    if (options->environment == NULL) {
+    if (options->environment == NULL || options->trusted == NULL) {
         fail(STATUS_OWN_FAILURE, "%s", strerror(errno));
     }
     memcpy(options->environment, fixed_environment, sizeof fixed_environment);
@@ -126,6 +153,9 @@ void options_parse(int count, char **words, struct options *options)
     }
     if (options->runtime == NULL || optind == count) {
         fail(STATUS_OWN_FAILURE, "%s", usage);
+    }
+    if (options->load_trust != NULL && options->trusted[0] != NULL) {
+        fail(STATUS_OWN_FAILURE, "--load-trust gives all that is trusted, so --trust cannot");
     }
     options->command = words + optind;
 }

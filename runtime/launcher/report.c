@@ -80,6 +80,16 @@ void fail(int status, const char *format, ...)
     _exit(status);
 }
 
+char *duplicate(const char *text)
+{
+    char *copy = strdup(text);
+
+    if (copy == NULL) {
+        fail(STATUS_OWN_FAILURE, "%s", strerror(errno));
+    }
+    return copy;
+}
+
 /* Runs in a signal handler. */
 void report_timeout(void)
 {
@@ -98,6 +108,14 @@ void report_denial(uint64_t denial, const char *path)
         return;
     }
     reported++;
+    if (denial == DENIAL_JIT) {
+        report("denied executing memory that is not a trusted file's (allow it with --allow-jit)");
+        return;
+    }
+    if (denial == DENIAL_EXECUTE || (denial == DENIAL_READ && path_names_a_library(path))) {
+        report("denied %s (allow it with --trust %s)", path, path);
+        return;
+    }
 
     const struct grant *grant = grant_for(path);
 
@@ -139,6 +157,11 @@ static _Noreturn void report_ending(uint64_t ending, int code)
         fail(STATUS_OWN_FAILURE, "the service runtime refused its manifest; is it of this build?");
     case ENDING_UNSUITABLE_CPU:
         fail(STATUS_OWN_FAILURE, "the service runtime needs a CPU with XSAVE and a working RDRAND");
+    case ENDING_CHANGED_FILE:
+        fail(STATUS_OWN_FAILURE, "the sandbox stopped: %s has changed since it was measured%s%s",
+             supply_latest(), code != 0 ? ": " : "", code != 0 ? strerror(code) : "");
+    case ENDING_BAD_INTERPRETER:
+        fail(STATUS_CANNOT_RUN, "%s: not an interpreter that can be loaded", supply_latest());
     case ENDING_RUNTIME_FAULT:
         fail(STATUS_OWN_FAILURE, "the service runtime failed with exception %d", code);
     default:

@@ -25,7 +25,7 @@ static void **descend(struct content *content, uint64_t offset, unsigned *height
     return slot;
 }
 
-static char *find_page(struct content *content, uint64_t offset)
+char *content_page(struct content *content, uint64_t offset)
 {
     unsigned height;
 
@@ -60,7 +60,7 @@ static char *create_page(struct content *content, uint64_t offset)
 void content_read(struct content *content, void *buffer, size_t size, uint64_t offset)
 {
     for (size_t done = 0, count; done < size; done += count, offset += count) {
-        const char *page = find_page(content, offset);
+        const char *page = content_page(content, offset);
 
         count = smaller(size - done, PAGE_SIZE - offset % PAGE_SIZE);
         if (page == NULL) {
@@ -114,7 +114,7 @@ void content_cut(struct content *content, uint64_t size)
     if (content->root == NULL) {
         content->height = 0;
     }
-    char *last = find_page(content, size);
+    char *last = content_page(content, size);
 
     if (last != NULL) {
         memset(last + size % PAGE_SIZE, 0, PAGE_SIZE - size % PAGE_SIZE);

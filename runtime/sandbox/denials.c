@@ -12,6 +12,45 @@ static struct {
 
 static size_t noted_count;
 
+static const char *const optional_places[] = {
+    "/usr/lib/locale",    "/usr/share/locale", "/usr/lib/x86_64-linux-gnu/gconv",
+    "/etc/nsswitch.conf", "/sys/fs/selinux",   "/selinux",
+};
+
+/* The loader tries these in each folder that it searches, for a library built for one CPU. */
+static const char *const variant_folders[] = {
+    "glibc-hwcaps", "tls", "haswell", "xeon_phi", "avx512_1", "x86_64",
+};
+
+static bool is_variant_folder(const char *name, size_t length)
+{
+    for (size_t index = 0; index < COUNT_OF(variant_folders); index++) {
+        if (strlen(variant_folders[index]) == length &&
+            memcmp(name, variant_folders[index], length) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool path_is_optional(const char *text, bool is_inquiry)
+{
+    for (size_t index = 0; index < COUNT_OF(optional_places); index++) {
+        if (path_is_within(text, optional_places[index])) {
+            return true;
+        }
+    }
+    if (!is_inquiry && !path_names_a_library(text)) {
+        return false;
+    }
+    for (; *text != '\0'; text = skip_slashes(text + component_length(text))) {
+        if (is_variant_folder(text, component_length(text))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void denial_note(enum denial denial, const char *path, const char *rest)
 {
     char whole[PATH_MAX];

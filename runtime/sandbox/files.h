@@ -86,6 +86,9 @@ short pipe_readiness(const struct file *file);
 
 /* transfer_calls.c */
 
+/* Holds nothing between one read or write and the next. */
+extern char transfer_piece[TRANSFER_LIMIT];
+
 int64_t file_read_into(struct file *file, uint64_t address, size_t size, int64_t offset);
 
 /* view.c */
@@ -93,7 +96,12 @@ int64_t file_read_into(struct file *file, uint64_t address, size_t size, int64_t
 extern char current_folder[PATH_MAX];
 extern struct node *root_node;
 
-void view_start(const void *program, size_t program_size);
+/* Returns the program's file. */
+struct node *view_start(const void *program, size_t program_size);
+
+/* The trusted file at a canonical path, or null. */
+struct node *view_trusted_file(const char *path);
+
 bool path_is_outside(const char *path);
 
 /* Writes a number and a terminator, and returns the number's length. */
@@ -105,6 +113,9 @@ size_t format_decimal(char *text, uint64_t number);
 /* `rest` is what was still to be resolved after the canonical `path`. */
 void denial_note(enum denial denial, const char *path, const char *rest);
 void denials_report(void);
+
+/* Whether glibc looks for this in any program and does without it. `text` need not be canonical. */
+bool path_is_optional(const char *text, bool is_inquiry);
 
 /* resolve.c */
 

@@ -1,7 +1,8 @@
-/* Maps a static ELF file and builds its first stack (System V AMD64 ABI, 3.4). */
+/* Maps the program and its interpreter, and builds the first stack (System V AMD64 ABI, 3.4). */
 #include <string.h>
 
 #include "common/program.h"
+#include "sandbox/files.h"
 #include "sandbox/memory.h"
 #include "sandbox/process.h"
 
@@ -13,10 +14,21 @@
 #define MAPPING_SPREAD (UINT64_C(1) << 28)
 #define STACK_GAP (UINT64_C(128) << 20)
 
+/* Above any program at a fixed address, and too far below a movable one to reach it. */
+#define INTERPRETER_BASE SEGMENT_ADDRESS_LIMIT
+
 #define STACK_ALIGNMENT 16
 #define RANDOM_BYTE_COUNT 16
 #define CLOCK_TICKS_PER_SECOND 100
 #define SMALLEST_SIGNAL_STACK 3632
+
+struct mapped_file {
+    const Elf64_Ehdr *header;
+    uint64_t bias;
+    uint64_t entry;
+    uint64_t segments_address;
+    uint64_t end;
+};
 
 static const char platform[] = "x86_64";
 
@@ -32,7 +44,7 @@ static void require(int error)
     }
 }
 
-static void map_segment(const char *file, const Elf64_Phdr *segment, uint64_t bias)
+static void map_segment(struct node *file, const Elf64_Phdr *segment, uint64_t bias)
 {
     uint64_t lead = segment->p_vaddr % PAGE_SIZE;
     struct region region = {
@@ -41,21 +53,65 @@ static void map_segment(const char *file, const Elf64_Phdr *segment, uint64_t bi
         .protection = ((segment->p_flags & PF_R) != 0 ? PROT_READ : 0) |
                       ((segment->p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
                       ((segment->p_flags & PF_X) != 0 ? PROT_EXEC : 0),
-        .backing = BACKING_PROGRAM,
+        .backing = BACKING_TRUSTED,
+        .file = file,
     };
 
     if (segment->p_filesz > 0) {
-        region.bytes = file + segment->p_offset - lead;
+        region.offset = segment->p_offset - lead;
         region.byte_count = lead + segment->p_filesz;
     }
     require(region_map(region));
 }
 
-static uint64_t choose_bias(const Elf64_Ehdr *header)
+static uint64_t choose_bias(const Elf64_Ehdr *header, uint64_t base)
 {
-    uint64_t bias = MOVABLE_PROGRAM_BASE + random_offset(PROGRAM_SPREAD);
+    uint64_t bias = base + random_offset(PROGRAM_SPREAD);
 
     return header->e_type == ET_DYN ? bias - bias % AMPHIBOX_FRAME_SIZE : 0;
+}
+
+static struct mapped_file map_file(struct node *file, uint64_t base)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)node_page(file, 0);
+    struct mapped_file mapped = {.header = header, .bias = choose_bias(header, base)};
+
+    mapped.entry = mapped.bias + header->e_entry;
+    for (size_t index = 0; index < header->e_phnum; index++) {
+        const Elf64_Phdr *segment = &program_segments(header)[index];
+        uint64_t start = mapped.bias + segment->p_vaddr;
+
+        if (segment->p_type != PT_LOAD || segment->p_memsz == 0) {
+            continue;
+        }
+        map_segment(file, segment, mapped.bias);
+        mapped.end = page_ceiling(start + segment->p_memsz);
+        if (header->e_phoff - segment->p_offset < segment->p_filesz) {
+            mapped.segments_address = start + header->e_phoff - segment->p_offset;
+        }
+    }
+    return mapped;
+}
+
+/* Its pages are scattered, so its headers must all lie in the first. */
+static struct node *fetch_interpreter(void)
+{
+    const char *path = manifest_next(RECORD_INTERPRETER, NULL);
+    struct node *file = path != NULL ? view_trusted_file(path) : NULL;
+
+    if (file == NULL || file->status.st_size == 0) {
+        finish(ENDING_BAD_MANIFEST, 0);
+    }
+    trusted_fetch(file);
+
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)node_page(file, 0);
+
+    if (header->e_type != ET_DYN || header->e_phoff > PAGE_SIZE ||
+        header->e_phnum * sizeof(Elf64_Phdr) > PAGE_SIZE - header->e_phoff ||
+        program_fault(header, (size_t)file->status.st_size) != NULL) {
+        finish(ENDING_BAD_INTERPRETER, 0);
+    }
+    return file;
 }
 
 static uint64_t push(uint64_t *stack, const void *bytes, size_t size)
@@ -90,8 +146,8 @@ static void append_strings(enum record_kind kind, uint64_t *pointers, uint64_t *
     append(pointers, &end, sizeof end);
 }
 
-static uint64_t build_stack(uint64_t stack, const Elf64_Ehdr *header, uint64_t bias,
-                            uint64_t segments_address)
+static uint64_t build_stack(uint64_t stack, const struct mapped_file *program,
+                            uint64_t interpreter_bias)
 {
     const char *name = manifest_next(RECORD_PROGRAM, NULL);
     uint64_t argument_count = 0;
@@ -111,13 +167,13 @@ static uint64_t build_stack(uint64_t stack, const Elf64_Ehdr *header, uint64_t b
     uint64_t platform_address = push(&stack, platform, sizeof platform);
     uint64_t seed_address = push(&stack, seed, sizeof seed);
     const uint64_t auxiliary[][2] = {
-        {AT_PHDR, segments_address},
+        {AT_PHDR, program->segments_address},
         {AT_PHENT, sizeof(Elf64_Phdr)},
-        {AT_PHNUM, header->e_phnum},
+        {AT_PHNUM, program->header->e_phnum},
         {AT_PAGESZ, PAGE_SIZE},
-        {AT_BASE, 0},
+        {AT_BASE, interpreter_bias},
         {AT_FLAGS, 0},
-        {AT_ENTRY, bias + header->e_entry},
+        {AT_ENTRY, program->entry},
         {AT_UID, identity.user},
         {AT_EUID, identity.user},
         {AT_GID, identity.group},
@@ -145,39 +201,37 @@ static uint64_t build_stack(uint64_t stack, const Elf64_Ehdr *header, uint64_t b
     return stack;
 }
 
-void program_load(const void *file, struct registers *registers)
+/* Without --allow-jit a stack is not executable, whatever the program asks for. */
+static struct region map_stack(const Elf64_Ehdr *header)
 {
-    const Elf64_Ehdr *header = file;
-    uint64_t bias = choose_bias(header);
-    uint64_t program_end = 0;
-    uint64_t segments_address = 0;
     struct region stack = {.end = USER_END - random_offset(STACK_SPREAD),
                            .protection = PROT_READ | PROT_WRITE};
 
-    for (size_t index = 0; index < header->e_phnum; index++) {
-        const Elf64_Phdr *segment = &program_segments(file)[index];
-
-        if (segment->p_type == PT_GNU_STACK && (segment->p_flags & PF_X) != 0) {
-            stack.protection |= PROT_EXEC;
-        }
-        if (segment->p_type != PT_LOAD || segment->p_memsz == 0) {
-            continue;
-        }
-        map_segment(file, segment, bias);
-        program_end = page_ceiling(bias + segment->p_vaddr + segment->p_memsz);
-        if (header->e_phoff - segment->p_offset < segment->p_filesz) {
-            segments_address = bias + segment->p_vaddr + header->e_phoff - segment->p_offset;
-        }
+    if (jit_allowed && program_has_segment(header, PT_GNU_STACK, PF_X)) {
+        stack.protection |= PROT_EXEC;
     }
     stack.start = stack.end - STACK_SIZE;
     require(region_map(stack));
-    memory_calls_start(program_end + random_offset(BREAK_SPREAD),
+    return stack;
+}
+
+void program_load(struct node *program, struct registers *registers)
+{
+    struct mapped_file mapped = map_file(program, MOVABLE_PROGRAM_BASE);
+    struct mapped_file interpreter = {.entry = mapped.entry};
+
+    if (program_has_segment(mapped.header, PT_INTERP, 0)) {
+        interpreter = map_file(fetch_interpreter(), INTERPRETER_BASE);
+    }
+    struct region stack = map_stack(mapped.header);
+
+    memory_calls_start(mapped.end + random_offset(BREAK_SPREAD),
                        stack.start - STACK_GAP - random_offset(MAPPING_SPREAD));
     *registers = (struct registers){
-        .rip = bias + header->e_entry,
+        .rip = interpreter.entry,
         .cs = SELECTOR_PROGRAM_CODE,
         .rflags = FLAG_ALWAYS_SET | FLAG_INTERRUPTS,
-        .rsp = build_stack(stack.end - sizeof(uint64_t), header, bias, segments_address),
+        .rsp = build_stack(stack.end - sizeof(uint64_t), &mapped, interpreter.bias),
         .ss = SELECTOR_PROGRAM_DATA,
     };
 }

@@ -20,6 +20,8 @@ extern const char image_end[];
 
 static const struct manifest *manifest;
 
+bool jit_allowed;
+
 const char *manifest_next(enum record_kind kind, const char *previous)
 {
     const char *record = previous == NULL ? manifest->records : previous + strlen(previous) + 1;
@@ -58,6 +60,8 @@ static bool manifest_valid(void)
            manifest_next(RECORD_PROGRAM, NULL) != NULL && paths_valid(RECORD_FOLDER) &&
            paths_valid(RECORD_PROGRAM) && paths_valid(RECORD_READ_ONLY) &&
            paths_valid(RECORD_READ_WRITE) && paths_valid(RECORD_LINK) &&
+           paths_valid(RECORD_INTERPRETER) && paths_valid(RECORD_TRUSTED_FOLDER) &&
+           paths_valid(RECORD_TRUSTED_LINK) && paths_valid(RECORD_TRUSTED_FILE) &&
            program_fault(direct_pointer(manifest->program_address), manifest->program_size) == NULL;
 }
 
@@ -74,8 +78,8 @@ void runtime_main(struct registers *registers)
     pages_start(manifest->program_address + manifest->program_size, manifest->frame_limit);
     process_start();
     descriptors_start();
-    view_start(program, manifest->program_size);
-    program_load(program, registers);
+    jit_allowed = manifest_next(RECORD_ALLOW_JIT, NULL) != NULL;
+    program_load(view_start(program, manifest->program_size), registers);
 }
 
 static int64_t system_call(uint32_t number, const struct registers *registers)

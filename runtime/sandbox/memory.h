@@ -65,7 +65,7 @@ void paging_start(void);
 /* The page behind `address` if its entry allows `access` (one PROT_ bit), else null. */
 char *paging_lookup(uint64_t address, int access);
 
-/* A borrowed page belongs to the program's file: it is never writable and never freed. */
+/* A borrowed page belongs to a trusted file: it is never writable and never freed. */
 void paging_map(uint64_t address, const void *page, int protection, bool borrowed);
 void paging_protect(uint64_t start, uint64_t end, int protection);
 void paging_discard(uint64_t start, uint64_t end);
@@ -75,7 +75,8 @@ void paging_move(uint64_t start, uint64_t end, uint64_t destination);
 
 enum backing {
     BACKING_ZERO,
-    BACKING_PROGRAM, /* the program's file, on demand */
+    BACKING_TRUSTED, /* the program's file or a trusted one, on demand */
+    BACKING_ALTERED, /* the same, but it has been writable */
     BACKING_KEPT,    /* a copy of another file, or shared memory: discarding would lose data */
 };
 
@@ -83,8 +84,9 @@ struct region {
     uint64_t start, end;
     int protection;
     enum backing backing;
-    const char *bytes;   /* BACKING_PROGRAM: what belongs at `start` */
-    uint64_t byte_count; /* and how much of it; the rest is zero */
+    struct node *file;   /* if it is BACKING_TRUSTED or BACKING_ALTERED */
+    uint64_t offset;     /* of what belongs at `start` */
+    uint64_t byte_count; /* how much comes from the file; the rest is zero */
 };
 
 /* The first region that ends above `address`, or null. Any change invalidates it. */
@@ -101,7 +103,10 @@ bool range_allows(uint64_t start, uint64_t size, int access);
 /* The highest free range that ends at or below `top`, or 0. */
 uint64_t range_find(uint64_t size, uint64_t top);
 
-/* Replaces whatever was there. */
+/* Without --allow-jit, only a trusted file that has never been writable may be executed. */
+bool protection_is_allowed(enum backing backing, int protection);
+
+/* Replaces whatever was there. This and region_protect give -EACCES by the rule above. */
 int region_map(struct region region);
 int region_unmap(uint64_t start, uint64_t end);
 int region_protect(uint64_t start, uint64_t end, int protection);

@@ -4,6 +4,7 @@
 #include "common/program.h"
 #include "sandbox/files.h"
 #include "sandbox/memory.h"
+#include "sandbox/process.h"
 
 #define PROTECTIONS (PROT_READ | PROT_WRITE | PROT_EXEC)
 #define MAP_32BIT_END (UINT64_C(1) << 31)
@@ -79,7 +80,21 @@ static int64_t place(uint64_t hint, uint64_t size, int flags)
     return found == 0 ? -ENOMEM : (int64_t)found;
 }
 
-/* A file is mapped by copying it, so nothing may be written back. Its content is not trusted. */
+static bool is_trusted(const struct file *file)
+{
+    return file->node != NULL && file->node->measured;
+}
+
+/* Names in /tmp are the program's secret, and only a granted file could be trusted instead. */
+static int refuse_execution(const struct file *file)
+{
+    bool is_granted = file != NULL && file->node == NULL && file->path != NULL;
+
+    denial_note(is_granted ? DENIAL_EXECUTE : DENIAL_JIT, is_granted ? file->path : "/", "");
+    return -EACCES;
+}
+
+/* A file is mapped by copying it, so nothing may be written back. */
 static int check_mappable(const struct file *file, int protection, int flags)
 {
     if (file == NULL) {
@@ -94,7 +109,13 @@ static int check_mappable(const struct file *file, int protection, int flags)
     if (!S_ISREG(file->type)) {
         return -ENODEV;
     }
-    return (protection & PROT_EXEC) != 0 ? -EPERM : 0;
+    /*
+     * glibc's loader marks its mappings with MAP_DENYWRITE. A library with no code of its own could
+     * still steer the program, by its relocations and constructors.
+     */
+    bool is_code = (protection & PROT_EXEC) != 0 || (flags & MAP_DENYWRITE) != 0;
+
+    return is_code && !is_trusted(file) && !jit_allowed ? refuse_execution(file) : 0;
 }
 
 static int64_t map_copy(struct region region, struct file *file, int64_t offset)
@@ -154,7 +175,19 @@ int64_t call_mmap(const uint64_t *argument)
     struct region region = zeros((uint64_t)start, (uint64_t)start + size, protection);
 
     region.backing = anonymous && type == MAP_PRIVATE ? BACKING_ZERO : BACKING_KEPT;
-    error = anonymous ? region_map(region) : map_copy(region, file, (int64_t)offset);
+    if (!anonymous && is_trusted(file)) {
+        uint64_t file_size = (uint64_t)file->node->status.st_size;
+
+        region.backing = BACKING_TRUSTED;
+        region.file = file->node;
+        region.offset = offset;
+        region.byte_count = smaller(size, file_size - smaller(offset, file_size));
+    }
+    if (!protection_is_allowed(region.backing, protection)) {
+        return refuse_execution(NULL);
+    }
+    error = anonymous || region.file != NULL ? region_map(region)
+                                             : map_copy(region, file, (int64_t)offset);
     return error != 0 ? error : start;
 }
 
@@ -181,7 +214,9 @@ int64_t call_mprotect(const uint64_t *argument)
     if (!in_user_space(start, size)) {
         return -ENOMEM;
     }
-    return region_protect(start, page_ceiling(start + size), protection);
+    int error = region_protect(start, page_ceiling(start + size), protection);
+
+    return error == -EACCES ? refuse_execution(NULL) : error;
 }
 
 static int64_t move_mapping(struct region old, uint64_t size, uint64_t destination)

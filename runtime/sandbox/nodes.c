@@ -133,6 +133,12 @@ int node_permits(const struct node *node, int access)
     return (access & ~allowed) == 0 ? 0 : -EACCES;
 }
 
+const char *node_page(struct node *node, uint64_t offset)
+{
+    return node->fixed_bytes != NULL ? node->fixed_bytes + offset
+                                     : content_page(&node->content, offset);
+}
+
 size_t node_read(struct node *node, void *buffer, size_t size, uint64_t offset)
 {
     if (offset >= (uint64_t)node->status.st_size) {

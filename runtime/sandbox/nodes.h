@@ -35,8 +35,9 @@ struct entry {
 struct node {
     struct stat status;
     enum role role;
-    bool fixed;  /* part of the view: it cannot be removed, moved or changed */
-    bool sealed; /* a folder that takes no new name */
+    bool fixed;    /* part of the view: it cannot be removed, moved or changed */
+    bool sealed;   /* a folder that takes no new name */
+    bool measured; /* the manifest says all about it: its bytes, its target or its listing */
     unsigned open_count;
     const char *fixed_bytes; /* in the loaded image; null if the bytes are in `content` */
     struct content content;
@@ -45,11 +46,18 @@ struct node {
         uint64_t start;
         bool has_reader, has_writer;
     } pipe;
+    struct {
+        const char *facts; /* their record, until `content` has been fetched and verified */
+        uint64_t number;
+    } trusted;
 };
 
 /* content.c */
 
 #define CONTENT_SIZE_LIMIT (UINT64_C(1) << 48)
+
+/* The page that holds `offset`, or null in a hole. */
+char *content_page(struct content *content, uint64_t offset);
 
 void content_read(struct content *content, void *buffer, size_t size, uint64_t offset);
 
@@ -77,8 +85,16 @@ void node_replace(struct node *folder, const char *name, struct node *node);
 /* `access` is a mask of R_OK, W_OK and X_OK. */
 int node_permits(const struct node *node, int access);
 
+/* A page of a measured file that has been fetched. `offset` is aligned, and within the file. */
+const char *node_page(struct node *node, uint64_t offset);
+
 size_t node_read(struct node *node, void *buffer, size_t size, uint64_t offset);
 int64_t node_write(struct node *node, const void *buffer, size_t size, uint64_t offset);
 int node_resize(struct node *node, uint64_t size);
+
+/* trusted.c */
+
+/* Call it before a file's content is used. It ends the sandbox if that is not what was measured. */
+void trusted_fetch(struct node *node);
 
 #endif

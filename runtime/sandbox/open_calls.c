@@ -45,6 +45,9 @@ static int open_inside(struct location *location, struct file *file, int flags, 
     if (error != 0) {
         return error;
     }
+    if ((flags & O_PATH) == 0) {
+        trusted_fetch(location->node);
+    }
     file_open_inside(file, location->node);
     return (flags & O_TRUNC) != 0 && S_ISREG(file->type) ? node_resize(file->node, 0) : 0;
 }

@@ -22,9 +22,14 @@
 /* The text of the next record of a kind after `previous`, or of the first after null. */
 const char *manifest_next(enum record_kind kind, const char *previous);
 
+/* Whether memory may be executed that is not an unaltered part of a trusted file. */
+extern bool jit_allowed;
+
 /* loader.c */
 
-void program_load(const void *file, struct registers *registers);
+struct node;
+
+void program_load(struct node *program, struct registers *registers);
 
 /* process_calls.c */
 

@@ -4,6 +4,8 @@
 
 #include "common/program.h"
 #include "sandbox/memory.h"
+#include "sandbox/nodes.h"
+#include "sandbox/process.h"
 
 /* A change splits at most two regions, so with this much room it cannot fail halfway. */
 #define ROOM_FOR_SPLITS 2
@@ -50,7 +52,7 @@ struct region region_part(const struct region *region, uint64_t start, uint64_t 
     part.start = start;
     part.end = end;
     if (skipped > 0) {
-        part.bytes += skipped;
+        part.offset += skipped;
         part.byte_count -= skipped;
     }
     return part;
@@ -133,7 +135,7 @@ static void merge(size_t first, size_t last)
         const struct region *upper = &regions[index];
 
         if (lower->end == upper->start && lower->protection == upper->protection &&
-            lower->backing == upper->backing && lower->backing != BACKING_PROGRAM) {
+            lower->backing == upper->backing && lower->file == NULL) {
             lower->end = upper->end;
             resize_at(index, 1, 0);
         }
@@ -155,8 +157,25 @@ int region_unmap(uint64_t start, uint64_t end)
     return 0;
 }
 
+bool protection_is_allowed(enum backing backing, int protection)
+{
+    return jit_allowed || (protection & PROT_EXEC) == 0 ||
+           (backing == BACKING_TRUSTED && (protection & PROT_WRITE) == 0);
+}
+
+static void set_protection(struct region *region, int protection)
+{
+    region->protection = protection;
+    if (region->backing == BACKING_TRUSTED && (protection & PROT_WRITE) != 0) {
+        region->backing = BACKING_ALTERED;
+    }
+}
+
 int region_map(struct region region)
 {
+    if (!protection_is_allowed(region.backing, region.protection)) {
+        return -EACCES;
+    }
     if (region_count + ROOM_FOR_SPLITS > REGION_LIMIT) {
         return -ENOMEM;
     }
@@ -166,6 +185,7 @@ int region_map(struct region region)
 
     resize_at(index, 0, 1);
     regions[index] = region;
+    set_protection(&regions[index], region.protection);
     merge(index, index + 1);
     return 0;
 }
@@ -176,11 +196,17 @@ int region_protect(uint64_t start, uint64_t end, int protection)
         !range_allows(start, end - start, PROT_NONE)) {
         return -ENOMEM;
     }
+    for (size_t index = index_after(start); index < region_count && regions[index].start < end;
+         index++) {
+        if (!protection_is_allowed(regions[index].backing, protection)) {
+            return -EACCES;
+        }
+    }
     size_t first = split_at(start);
     size_t last = split_at(end);
 
     for (size_t index = first; index < last; index++) {
-        regions[index].protection = protection;
+        set_protection(&regions[index], protection);
     }
     merge(first, last);
     paging_protect(start, end, protection);
@@ -200,17 +226,18 @@ char *region_touch(uint64_t address, int access)
         return NULL;
     }
     struct region part = region_part(region, page_floor(address), page_floor(address) + PAGE_SIZE);
+    const char *bytes = part.byte_count > 0 ? node_page(part.file, part.offset) : NULL;
 
     if (part.byte_count >= PAGE_SIZE && access != PROT_WRITE) {
-        paging_map(part.start, part.bytes, part.protection, true);
-        return (char *)part.bytes;
+        paging_map(part.start, bytes, part.protection, true);
+        return (char *)bytes;
     }
     page = page_allocate();
     if (page == NULL) {
         finish(ENDING_OUT_OF_MEMORY, 0);
     }
-    if (part.byte_count > 0) {
-        memcpy(page, part.bytes, smaller(part.byte_count, PAGE_SIZE));
+    if (bytes != NULL) {
+        memcpy(page, bytes, smaller(part.byte_count, PAGE_SIZE));
     }
     paging_map(part.start, page, part.protection, false);
     return page;

@@ -187,16 +187,18 @@ static int check_parent(const struct walk *walk, const char *path)
 
 /*
  * A missing name counts as denied where a grant could have supplied it. But names in /tmp are the
- * program's secret, and an inquiry in /etc is a routine look for optional settings: those count
- * only if they came from the command line.
+ * program's secret, and an inquiry in /etc or for an optional name is routine: those count only if
+ * they came from the command line. What a trusted folder lacks is simply not there.
  */
 static bool counts_as_denied(const struct walk *walk, const struct location *location)
 {
-    if (!location->parent->fixed || path_is_within(location->path, "/proc")) {
+    if (!location->parent->fixed || location->parent->measured ||
+        path_is_within(location->path, "/proc")) {
         return false;
     }
     bool is_routine =
-        (walk->flags & RESOLVE_INQUIRY) != 0 && path_is_within(location->path, "/etc");
+        ((walk->flags & RESOLVE_INQUIRY) != 0 && path_is_within(location->path, "/etc")) ||
+        path_is_optional(walk->text, (walk->flags & RESOLVE_INQUIRY) != 0);
 
     return (location->parent->sealed && !is_routine) || is_an_argument(walk->text);
 }

@@ -5,7 +5,7 @@ ENTRY(start)
 SECTIONS
 {
     . = RUNTIME_BASE;
-    .text : { KEEP(*(.start)) *(.text*) *(.rodata*) }
+    .text : { KEEP(*(.start)) *(.text*) *(.rodata*) *(.data.rel.ro*) *(.got*) }
     .data : { *(.data*) }
     image_end = .;
 

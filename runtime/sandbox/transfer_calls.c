@@ -15,7 +15,7 @@ struct buffers {
     size_t size;
 };
 
-static _Alignas(uint64_t) char piece[TRANSFER_LIMIT];
+_Alignas(uint64_t) char transfer_piece[TRANSFER_LIMIT];
 
 /* Checked beforehand, so that nothing is taken from a stream and then has nowhere to go. */
 static int check_buffers(struct buffers *buffers, size_t count, int access)
@@ -43,9 +43,9 @@ static void copy_piece(struct buffers *buffers, size_t size, int access)
         size_t count = smaller(part->iov_len, size - done);
 
         if (access == PROT_WRITE) {
-            user_write((uintptr_t)part->iov_base, piece + done, count);
+            user_write((uintptr_t)part->iov_base, transfer_piece + done, count);
         } else {
-            user_read(piece + done, (uintptr_t)part->iov_base, count);
+            user_read(transfer_piece + done, (uintptr_t)part->iov_base, count);
         }
         part->iov_base = (void *)((uintptr_t)part->iov_base + count);
         part->iov_len -= count;
@@ -56,7 +56,7 @@ static void copy_piece(struct buffers *buffers, size_t size, int access)
 
 static int64_t read_piece(struct file *file, struct buffers *buffers, size_t size, int64_t offset)
 {
-    int64_t count = file->operations->read(file, piece, size, offset);
+    int64_t count = file->operations->read(file, transfer_piece, size, offset);
 
     if (count > 0) {
         copy_piece(buffers, (size_t)count, PROT_WRITE);
@@ -68,7 +68,7 @@ static int64_t write_piece(struct file *file, struct buffers *buffers, size_t si
 {
     copy_piece(buffers, size, PROT_READ);
 
-    int64_t count = file->operations->write(file, piece, size, offset);
+    int64_t count = file->operations->write(file, transfer_piece, size, offset);
 
     if (count == -EPIPE) {
         signal_send(SIGPIPE, SI_USER);
@@ -99,7 +99,7 @@ static int64_t transfer(struct file *file, struct iovec *parts, size_t count, in
         return -EINVAL;
     }
     while (result >= 0) {
-        size_t size = smaller(buffers.size - done, sizeof piece);
+        size_t size = smaller(buffers.size - done, sizeof transfer_piece);
         int64_t place = offset == CURRENT_OFFSET ? offset : offset + (int64_t)done;
 
         result = access == PROT_WRITE ? read_piece(file, &buffers, size, place)
@@ -202,7 +202,7 @@ int64_t call_lseek(const uint64_t *argument)
 int64_t call_getdents64(const uint64_t *argument)
 {
     struct file *file = descriptor_file(argument[0]);
-    size_t size = smaller((uint32_t)argument[2], sizeof piece);
+    size_t size = smaller((uint32_t)argument[2], sizeof transfer_piece);
 
     if (file == NULL || !S_ISDIR(file->type)) {
         return file == NULL ? -EBADF : -ENOTDIR;
@@ -210,10 +210,10 @@ int64_t call_getdents64(const uint64_t *argument)
     if (!range_allows(argument[1], size, PROT_WRITE)) {
         return -EFAULT;
     }
-    int64_t count = file->operations->list(file, piece, size);
+    int64_t count = file->operations->list(file, transfer_piece, size);
 
     if (count > 0) {
-        user_write(argument[1], piece, (size_t)count);
+        user_write(argument[1], transfer_piece, (size_t)count);
     }
     return count;
 }

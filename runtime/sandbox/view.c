@@ -40,10 +40,51 @@ struct node *root_node;
 static const char *grants[GRANT_LIMIT];
 static size_t grant_count;
 
+static bool is_dynamic;
+
+/* The last measured node on the way to `path`, and in `rest` what follows it. */
+static struct node *last_measured(const char *path, const char **rest)
+{
+    struct node *node = root_node;
+    struct node *measured = NULL;
+
+    for (path = skip_slashes(path); node != NULL && *path != '\0'; path = skip_slashes(path)) {
+        node = node_find(node, path, component_length(path));
+        path += component_length(path);
+        if (node != NULL && node->measured) {
+            measured = node;
+            *rest = path;
+        }
+    }
+    return measured;
+}
+
+struct node *view_trusted_file(const char *path)
+{
+    const char *rest = NULL;
+    struct node *node = last_measured(path, &rest);
+
+    return node != NULL && *rest == '\0' && S_ISREG(node->status.st_mode) ? node : NULL;
+}
+
+static bool steers_the_loader(const char *path)
+{
+    return is_dynamic && (strcmp(path, GLIBC_CACHE) == 0 || strcmp(path, GLIBC_PRELOAD) == 0 ||
+                          strcmp(path, MUSL_SETTINGS) == 0);
+}
+
+/* The longest match wins, and what is measured wins over a grant of the same path. */
 bool path_is_outside(const char *path)
 {
+    const char *rest = path;
+
+    if (grant_count == 0 || steers_the_loader(path)) {
+        return false;
+    }
+    last_measured(path, &rest);
     for (size_t index = 0; index < grant_count; index++) {
-        if (path_is_within(path, grants[index]) && grant_prevails(grants[index], path)) {
+        if (path_is_within(path, grants[index]) && grant_prevails(grants[index], path) &&
+            strlen(grants[index]) > (size_t)(rest - path)) {
             return true;
         }
     }
@@ -107,7 +148,7 @@ static void provide_bytes(const char *path, mode_t mode, const char *bytes, size
 {
     struct node *node = provide(path, mode);
 
-    if (node->status.st_mode == mode && node->status.st_size == 0) {
+    if (node->status.st_mode == mode && node->status.st_size == 0 && !node->measured) {
         node->fixed_bytes = bytes;
         node->status.st_size = (off_t)size;
     }
@@ -197,28 +238,99 @@ static void provide_grants(enum record_kind kind)
             finish(ENDING_BAD_MANIFEST, 0);
         }
         grants[grant_count++] = path;
-        provide(path, S_IFDIR | RUNNABLE)->role = ROLE_GRANT;
+
+        struct node *node = provide(path, S_IFDIR | RUNNABLE);
+
+        node->role = node->measured ? ROLE_PLAIN : ROLE_GRANT;
     }
 }
 
-void view_start(const void *program, size_t program_size)
+static const char *link_target(const char *path)
+{
+    const char *target = manifest_next(RECORD_TARGET, path);
+
+    if (target == NULL || target[0] == '\0' || strlen(target) >= PATH_MAX) {
+        finish(ENDING_BAD_MANIFEST, 0);
+    }
+    return target;
+}
+
+/* It takes the place of one of the sandbox's own, such as /etc/passwd. */
+static struct node *provide_measured(const char *path, mode_t mode, uint64_t size)
+{
+    struct node *node = provide(path, mode);
+
+    node_resize(node, 0);
+    node_resize(node, size);
+    node->status.st_mode = mode;
+    node->role = ROLE_PLAIN;
+    node->measured = true;
+    node->sealed = S_ISDIR(mode);
+    node->fixed_bytes = NULL;
+    node->trusted.facts = NULL;
+    return node;
+}
+
+static void provide_trusted(void)
+{
+    const char *path = NULL;
+
+    while ((path = manifest_next(RECORD_TRUSTED_FOLDER, path)) != NULL) {
+        provide_measured(path, S_IFDIR | RUNNABLE, 0);
+    }
+    while ((path = manifest_next(RECORD_TRUSTED_LINK, path)) != NULL) {
+        const char *target = link_target(path);
+
+        provide_measured(path, S_IFLNK | ACCESSPERMS, strlen(target))->fixed_bytes = target;
+    }
+    for (uint64_t number = 0; (path = manifest_next(RECORD_TRUSTED_FILE, path)) != NULL; number++) {
+        const char *text = manifest_next(RECORD_FACTS, path);
+        struct file_facts facts;
+
+        if (text == NULL || !file_facts_decode(&facts, text)) {
+            finish(ENDING_BAD_MANIFEST, 0);
+        }
+        struct node *node =
+            provide_measured(path, S_IFREG | S_IRUSR | (facts.mode & ACCESSPERMS), facts.size);
+
+        node->status.st_mtim = (struct timespec){.tv_sec = facts.modified};
+        node->trusted.facts = text;
+        node->trusted.number = number;
+    }
+}
+
+/* A static program's path may be only the name that it was run by, so that hides no grant. */
+static struct node *provide_program(const char *bytes, size_t size)
+{
+    const char *path = manifest_next(RECORD_PROGRAM, NULL);
+    struct node *file = create_fixed(S_IFREG | RUNNABLE);
+
+    provide_bytes(path, S_IFREG | RUNNABLE, bytes, size);
+
+    struct node *seen = provide(path, S_IFREG | RUNNABLE);
+
+    if (seen->fixed_bytes == bytes && (is_dynamic || !path_is_outside(path))) {
+        seen->measured = true;
+    }
+    file->fixed_bytes = bytes;
+    return file;
+}
+
+struct node *view_start(const void *program, size_t program_size)
 {
     const char *folder = manifest_next(RECORD_FOLDER, NULL);
 
     root_node = create_fixed(S_IFDIR | RUNNABLE);
     root_node->status.st_nlink = 1;
+    is_dynamic = manifest_next(RECORD_INTERPRETER, NULL) != NULL;
     provide_own_places();
+    provide_trusted();
     provide_grants(RECORD_READ_ONLY);
     provide_grants(RECORD_READ_WRITE);
     provide(folder, S_IFDIR | RUNNABLE);
     memcpy(current_folder, folder, strlen(folder) + 1);
     for (const char *path = NULL; (path = manifest_next(RECORD_LINK, path)) != NULL;) {
-        const char *target = manifest_next(RECORD_TARGET, path);
-
-        if (target == NULL || target[0] == '\0' || strlen(target) >= PATH_MAX) {
-            finish(ENDING_BAD_MANIFEST, 0);
-        }
-        provide_link(path, target);
+        provide_link(path, link_target(path));
     }
-    provide_bytes(manifest_next(RECORD_PROGRAM, NULL), S_IFREG | RUNNABLE, program, program_size);
+    return provide_program(program, program_size);
 }

@@ -156,7 +156,9 @@ Definition services :=
     (* Which of the signals that Linux may send are to be passed in, and which ignored. *)
     service 513 "watch_signals" [Word; Word] Zero;
     (* Every reply lists the signals that have come. This call has no other purpose. *)
-    service 514 "collect_signals" [] Zero ].
+    service 514 "collect_signals" [] Zero;
+    (* Bytes of the manifest's Nth trusted file, from an offset. The runtime hashes them. *)
+    service 515 "read_trusted" [Integer; OutBuffer 2 Bytes; size; Word] (AtMostArgument 2) ].
 
 Definition table : list row :=
   transfers ++ descriptors ++ names ++ attributes ++ memory ++ signals ++ time ++ process

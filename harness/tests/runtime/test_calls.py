@@ -22,7 +22,8 @@ SEEDS = [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 6)
 )
 def test_scenario(machine, program, scenario):
     assert outcome(native(PROGRAMS / program, scenario)) == (*PASSED, b"")
-    result = machine.run("--memory", "32M", "--", PROGRAMS / program, scenario)
+    jit = ["--allow-jit"] if scenario == "protection" else []
+    result = machine.run("--memory", "32M", *jit, "--", PROGRAMS / program, scenario)
     assert outcome(result) == (*PASSED, b"")
 
 

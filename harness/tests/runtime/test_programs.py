@@ -29,7 +29,7 @@ def check(folder: Path, content: bytes, *options, mode=0o755):
 
 BAD = {
     "script": b"#!/bin/sh\n",
-    "dynamically linked": Path("/bin/true").read_bytes(),
+    "its interpreter": Path("/bin/true").read_bytes().replace(b"/lib64/", b"/lib46/"),
     "another architecture": patched(ELF_MACHINE, "<H", 183),
     "not an executable": patched(ELF_TYPE, "<H", 1),
     "no entry point": patched(ELF_ENTRY, "<Q", 0),

@@ -1,0 +1,95 @@
+/*
+ * The content of trusted files. A file is copied whole into private memory, the copy is hashed, and
+ * only the copy is ever used: Linux has no moment between the check and the use.
+ */
+#include <bearssl/bearssl_hash.h>
+#include <errno.h>
+#include <string.h>
+
+#include "sandbox/files.h"
+#include "sandbox/forward.h"
+#include "sandbox/memory.h"
+#include "sandbox/process.h"
+
+#define CANARY_OFFSET 0x28
+
+/*
+ * Debian builds BearSSL for user space. It uses SSE registers and reads its stack canary through
+ * FS, both of which hold the program's values, so they are set aside. Its red zone is safe, as the
+ * runtime takes no interrupt. It also needs these two functions of the C library.
+ */
+static struct {
+    uint8_t unused[CANARY_OFFSET];
+    uint64_t canary;
+} thread_block;
+
+_Noreturn void __stack_chk_fail(void)
+{
+    finish(ENDING_RUNTIME_FAULT, EXCEPTION_STACK);
+}
+
+void *__memcpy_chk(void *destination, const void *source, size_t size, size_t capacity)
+{
+    if (size > capacity) {
+        __stack_chk_fail();
+    }
+    return memcpy(destination, source, size);
+}
+
+static void hash_content(struct node *node, uint8_t *digest)
+{
+    uint64_t size = (uint64_t)node->status.st_size;
+    uint64_t program_fs_base = cpu_read_msr(MSR_FS_BASE);
+    struct vector_state program_vectors;
+    br_sha256_context hash;
+
+    vector_state_save(&program_vectors);
+    thread_block.canary = random_word();
+    cpu_write_msr(MSR_FS_BASE, (uintptr_t)&thread_block);
+    br_sha256_init(&hash);
+    for (uint64_t offset = 0; offset < size; offset += PAGE_SIZE) {
+        br_sha256_update(&hash, node_page(node, offset), smaller(size - offset, PAGE_SIZE));
+    }
+    br_sha256_out(&hash, digest);
+    cpu_write_msr(MSR_FS_BASE, program_fs_base);
+    vector_state_load(&program_vectors);
+}
+
+static void copy_in(struct node *node)
+{
+    uint64_t size = (uint64_t)node->status.st_size;
+
+    for (uint64_t offset = 0; offset < size;) {
+        int64_t count = FORWARD(FORM_READ_TRUSTED, node->trusted.number, POINTER(transfer_piece),
+                                size - offset, offset);
+
+        if (count == -EINTR) {
+            continue;
+        }
+        if (count <= 0) {
+            finish(ENDING_CHANGED_FILE, (uint64_t)-count);
+        }
+        if (content_write(&node->content, transfer_piece, (size_t)count, offset) != (size_t)count) {
+            finish(ENDING_OUT_OF_MEMORY, 0);
+        }
+        offset += (uint64_t)count;
+    }
+}
+
+/* An error number would let Linux choose which of its files a program goes without. */
+void trusted_fetch(struct node *node)
+{
+    struct file_facts facts;
+    uint8_t digest[sizeof facts.digest];
+
+    if (node->trusted.facts == NULL) {
+        return;
+    }
+    copy_in(node);
+    hash_content(node, digest);
+    if (!file_facts_decode(&facts, node->trusted.facts) ||
+        memcmp(digest, facts.digest, sizeof digest) != 0) {
+        finish(ENDING_CHANGED_FILE, 0);
+    }
+    node->trusted.facts = NULL;
+}
