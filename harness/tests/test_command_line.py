@@ -43,7 +43,7 @@ def test_help_has_an_example(unbootable, action):
         (["run"], "a program is needed"),
         (["run", "--ro"], "--ro"),
         (["run", "--ro", "", BUSYBOX], "--ro needs a value"),
-        (["run", "--trust", ".", BUSYBOX], "unknown option '--trust'"),
+        (["run", "--unheard-of", ".", BUSYBOX], "unknown option '--unheard-of'"),
         (["run", "--time", "1", BUSYBOX], "unknown option '--time'"),
         (["run", "--user", BUSYBOX], "unknown option '--user'"),
         (["run", "--env", "NAME", BUSYBOX], "NAME=VALUE"),

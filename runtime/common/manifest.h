@@ -16,11 +16,7 @@
 #define GRANT_LIMIT 1024
 #define TRUSTED_NAME_LIMIT 10000
 #define TRUSTED_SIZE_LIMIT (UINT64_C(1) << 30)
-
-/* These tell a loader what to load, so a dynamic program never gets them from a grant. */
-#define GLIBC_CACHE "/etc/ld.so.cache"
-#define GLIBC_PRELOAD "/etc/ld.so.preload"
-#define MUSL_SETTINGS "/etc/ld-musl-x86_64.path"
+#define ABSENT_LIMIT 4
 
 /* Each record is one of these bytes and a terminated string. */
 enum record_kind {
@@ -38,6 +34,7 @@ enum record_kind {
     RECORD_TRUSTED_LINK = 'L',   /* its target is the next record */
     RECORD_TRUSTED_FILE = 'F',   /* its facts are the next record */
     RECORD_FACTS = 'H',
+    RECORD_ABSENT = 'A', /* a path that no grant may supply */
 };
 
 /* A record holds its bytes in hexadecimal. Python believes a compiled module by `modified`. */

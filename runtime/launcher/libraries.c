@@ -16,6 +16,11 @@
 #define GLIBC_FOLDERS "/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib:/usr/lib"
 #define MUSL_FOLDERS "/lib:/usr/local/lib:/usr/lib"
 
+/* These tell a loader what to load, so they are trusted or absent, and never come from a grant. */
+#define GLIBC_CACHE "/etc/ld.so.cache"
+#define GLIBC_PRELOAD "/etc/ld.so.preload"
+#define MUSL_SETTINGS "/etc/ld-musl-x86_64.path"
+
 /* Every sandbox has LANG=C.UTF-8, which glibc keeps in files. */
 #define GLIBC_LOCALE "/usr/lib/locale/C.utf8"
 
@@ -247,6 +252,7 @@ static bool load_settings(const char *path)
     int file = trust_if_present(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
 
     if (file < 0) {
+        image_add_record(RECORD_ABSENT, path);
         return false;
     }
     ssize_t size = read(file, settings, SETTINGS_SIZE_LIMIT);
@@ -282,6 +288,7 @@ static void add_interpreter(const char *program, const char *interpreter)
         system_folders = load_musl_folders();
     } else {
         load_settings(GLIBC_CACHE);
+        image_add_record(RECORD_ABSENT, GLIBC_PRELOAD);
         trust_if_present(GLIBC_LOCALE);
     }
 }

@@ -40,7 +40,8 @@ struct node *root_node;
 static const char *grants[GRANT_LIMIT];
 static size_t grant_count;
 
-static bool is_dynamic;
+static const char *absent_paths[ABSENT_LIMIT];
+static size_t absent_count;
 
 /* The last measured node on the way to `path`, and in `rest` what follows it. */
 static struct node *last_measured(const char *path, const char **rest)
@@ -67,10 +68,14 @@ struct node *view_trusted_file(const char *path)
     return node != NULL && *rest == '\0' && S_ISREG(node->status.st_mode) ? node : NULL;
 }
 
-static bool steers_the_loader(const char *path)
+static bool is_withheld_from_grants(const char *path)
 {
-    return is_dynamic && (strcmp(path, GLIBC_CACHE) == 0 || strcmp(path, GLIBC_PRELOAD) == 0 ||
-                          strcmp(path, MUSL_SETTINGS) == 0);
+    for (size_t index = 0; index < absent_count; index++) {
+        if (strcmp(path, absent_paths[index]) == 0) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* The longest match wins, and what is measured wins over a grant of the same path. */
@@ -78,7 +83,7 @@ bool path_is_outside(const char *path)
 {
     const char *rest = path;
 
-    if (grant_count == 0 || steers_the_loader(path)) {
+    if (grant_count == 0 || is_withheld_from_grants(path)) {
         return false;
     }
     last_measured(path, &rest);
@@ -275,6 +280,12 @@ static void provide_trusted(void)
 {
     const char *path = NULL;
 
+    while ((path = manifest_next(RECORD_ABSENT, path)) != NULL) {
+        if (absent_count == ABSENT_LIMIT) {
+            finish(ENDING_BAD_MANIFEST, 0);
+        }
+        absent_paths[absent_count++] = path;
+    }
     while ((path = manifest_next(RECORD_TRUSTED_FOLDER, path)) != NULL) {
         provide_measured(path, S_IFDIR | RUNNABLE, 0);
     }
@@ -303,6 +314,7 @@ static void provide_trusted(void)
 static struct node *provide_program(const char *bytes, size_t size)
 {
     const char *path = manifest_next(RECORD_PROGRAM, NULL);
+    bool is_dynamic = manifest_next(RECORD_INTERPRETER, NULL) != NULL;
     struct node *file = create_fixed(S_IFREG | RUNNABLE);
 
     provide_bytes(path, S_IFREG | RUNNABLE, bytes, size);
@@ -322,7 +334,6 @@ struct node *view_start(const void *program, size_t program_size)
 
     root_node = create_fixed(S_IFDIR | RUNNABLE);
     root_node->status.st_nlink = 1;
-    is_dynamic = manifest_next(RECORD_INTERPRETER, NULL) != NULL;
     provide_own_places();
     provide_trusted();
     provide_grants(RECORD_READ_ONLY);

@@ -128,6 +128,18 @@ def test_the_launcher_alone_measures_and_verifies(machine, library):
     assert outcome(machine.os("--", *launch)) == (0, PLUGIN.read_bytes(), b"")
 
 
+@pytest.mark.slow
+def test_linux_cannot_name_a_library_to_preload(boot):
+    """The launcher runs alone, on a machine with its own /etc. The control trusts the file."""
+    libraries = ("--ro", "/lib", "--ro", "/lib64")
+    machine = boot(options=libraries)
+    assert machine.shell("echo /chosen.so > /etc/ld.so.preload").returncode == 0
+    launch = (*libraries, "--", LAUNCHER, "--runtime", RUNTIME, "--ro", "/etc")
+    assert outcome(machine.os(*launch, PROGRAMS / "linked")) == (0, GENUINE, b"")
+    control = machine.os(*launch, "--trust", "/etc/ld.so.preload", PROGRAMS / "linked")
+    assert b"/chosen.so" in control.stderr
+
+
 @pytest.fixture
 def tree(scratch: Path) -> Path:
     (scratch / "tree/inner").mkdir(parents=True)
