@@ -5,13 +5,6 @@ From Amphibox.Spec Require Export Machine.Amphibox.
 From Amphibox.Proofs Require Export Security.Healthy Machine.Start.
 From Amphibox.Proofs Require Refinement.Boot Refinement.Dispatch.
 
-Lemma owner_of_owner_code o : owner_of_code (owner_code o) = o.
-Proof.
-  destruct o as [| | | | d | d]; trivial; unfold owner_of_code, owner_code.
-  - replace (_ mod owner_tags) with 4 by lia. f_equal. lia.
-  - replace (_ mod owner_tags) with 5 by lia. f_equal. lia.
-Qed.
-
 (** What the set-up leaves in the arrays that hardware depends on. *)
 Lemma after_boot p m : accepted p -> agree_on (fun _ => true) m (encode p (first_state p)) ->
   (forall frame, owners_in m frame = first_owner p frame) /\
@@ -19,8 +12,8 @@ Lemma after_boot p m : accepted p -> agree_on (fun _ => true) m (encode p (first
 Proof.
   intros ok built. split.
   - intros frame. unfold owners_in. split_if.
-    + rewrite built; [apply owner_of_owner_code | reflexivity | unfold in_bounds, rows, columns;
-          lia].
+    + apply Handler.owner_of_its_code, (built FrameOwner); [reflexivity |].
+      unfold in_bounds, rows, columns. lia.
     + pose proof (first_owner_cases p frame ok). pose proof (accepted_layout p ok).
       unfold sink in *.
       destruct (first_owner p frame); trivial; lia.

@@ -34,9 +34,6 @@ Section Alike.
     alike_hardware h1 h2 -> hidden_address hidden h2 address = hidden_address hidden h1 address.
   Proof. intros similar. unfold hidden_address. now rewrite (alike_owners _ _ similar). Qed.
 
-  Lemma alike_hardware_refl h : alike_hardware h h.
-  Proof. now constructor. Qed.
-
   Lemma alike_hardware_sym h1 h2 : alike_hardware h1 h2 -> alike_hardware h2 h1.
   Proof.
     intros similar. constructor; intros; symmetry; apply similar; trivial.
