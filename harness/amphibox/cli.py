@@ -1,9 +1,9 @@
-"""The entry point. Modules that only one action needs are imported by it, for a quick start."""
+"""The entry point."""
 
 import os
 import sys
 
-from amphibox import endpoints, host, programs, shares
+from amphibox import commands
 from amphibox.errors import (
     STATUS_FAILURE,
     STDERR,
@@ -13,49 +13,6 @@ from amphibox.errors import (
     raise_on_signals,
     tell,
 )
-from amphibox.network import Network
-from amphibox.options import Options, parse
-from amphibox.state import StateFolder
-
-
-def _up(options: Options) -> int:
-    from amphibox import supervisor
-
-    if host.is_chosen(options.machine):
-        raise AmphiboxError("this machine needs no `up`; --machine amd or intel is emulated")
-    # Each command brings its own sockets, so these are only checked.
-    with Network(endpoints.resolve(options.sockets), "", sandboxed=False).claimed():
-        pass
-    supervisor.start(programs.configure(options, shares.view_of(options.grants)))
-    return 0
-
-
-def _down(_options: Options) -> int:
-    if not StateFolder().stop():
-        tell("no machine was running")
-    return 0
-
-
-def _doctor(_options: Options) -> int:
-    from amphibox import doctor
-
-    return doctor.examine()
-
-
-def _check_report(options: Options) -> int:
-    from amphibox import report
-
-    return report.check(options.command[0], options.save_trace, allow_skips=options.allow_skips)
-
-
-ACTIONS = {
-    "run": programs.run_in_sandbox,
-    "os": programs.run_in_os,
-    "up": _up,
-    "down": _down,
-    "doctor": _doctor,
-    "check-report": _check_report,
-}
 
 
 def _fill_standard_descriptors() -> None:
@@ -69,8 +26,8 @@ def main() -> int:
     try:
         raise_on_signals()
         _fill_standard_descriptors()
-        options = parse(sys.argv[1:])
-        return ACTIONS[options.action](options)
+        command, options = commands.parse(sys.argv[1:])
+        return command.perform(options)
     except Interrupted as interruption:
         return interruption.status
     except (AmphiboxError, OSError) as error:

@@ -1,23 +1,18 @@
-"""The command line's grammar."""
+"""The options that several commands share."""
 
 import argparse
 import re
-from collections.abc import Sequence
-from typing import NoReturn
 
 from amphibox import settings
 from amphibox.endpoints import LAST_PORT, Request
-from amphibox.errors import AmphiboxError, quoted
+from amphibox.errors import quoted
 from amphibox.machine import CPU_LIMIT, FIRMWARES, KINDS, MEBIBYTE
 from amphibox.shares import Grant
 
 UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 LARGEST_MEMORY = 64 * UNITS["G"]
 
-STATUSES = """\
-The exit status is the program's, 128+N after signal N, 124 after --timeout,
-125 for Amphibox's own failure, 126 for a program that cannot be run and 127
-for one that is not found."""
+MACHINE_MEMORY = "memory for sandboxes in the emulated machine (default 512M)"
 
 
 class Options(argparse.Namespace):
@@ -37,14 +32,8 @@ class Options(argparse.Namespace):
     cpus: int | None
     firmware: str | None
     user: bool
-    allow_skips: bool
-    save_trace: str | None
     command: list[str]
-
-
-class Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise AmphiboxError(f"{message} (see `{self.prog} --help`)")
+    operands: list[str]
 
 
 def size(text: str) -> int:
@@ -82,7 +71,7 @@ def variable(text: str) -> str:
     return text
 
 
-def _add_machine_options(parser: Parser, memory_help: str) -> None:
+def add_machine_options(parser: argparse.ArgumentParser, memory_help: str = MACHINE_MEMORY) -> None:
     parser.set_defaults(grants=[])
     parser.add_argument(
         "--ro",
@@ -120,7 +109,7 @@ def _add_machine_options(parser: Parser, memory_help: str) -> None:
     )
 
 
-def _add_network_options(parser: Parser) -> None:
+def add_network_options(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(sockets=[])
     parser.add_argument(
         "--listen",
@@ -140,7 +129,7 @@ def _add_network_options(parser: Parser) -> None:
     )
 
 
-def _add_program_options(parser: Parser) -> None:
+def add_program_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--env",
         dest="variables",
@@ -153,7 +142,7 @@ def _add_program_options(parser: Parser) -> None:
     parser.add_argument("--timeout", type=seconds, metavar="SECONDS", help="end it after this long")
 
 
-def _add_observation_options(parser: Parser) -> None:
+def _add_observation_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--trace",
         action="store_true",
@@ -179,41 +168,13 @@ def _add_observation_options(parser: Parser) -> None:
     )
 
 
-def _parsers() -> tuple[Parser, dict[str, Parser]]:
-    main = Parser(
-        prog="amphibox",
-        description="Run Linux programs in a two-way sandbox: Linux cannot read or alter the\n"
-        "program, and the program reaches only what it is granted.",
-        epilog="example:\n  amphibox run --ro data -- /bin/busybox sha256sum data/big.bin",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    actions = main.add_subparsers(dest="action", metavar="COMMAND", required=True, prog=main.prog)
-
-    def add(name: str, summary: str, details: str, example: str, usage: str = "") -> Parser:
-        return actions.add_parser(
-            name,
-            help=summary,
-            usage=f"%(prog)s {usage}".rstrip(),
-            description=f"{summary[0].upper()}{summary[1:]}.\n\n{details}",
-            epilog=f"example:\n  amphibox {name} {example}".rstrip(),
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,
-        )
-
-    machine_memory = "memory for sandboxes in the emulated machine (default 512M)"
-    run = add(
-        "run",
-        "run an x86-64 program in a sandbox",
-        f"Nothing is granted by default.\n{STATUSES}",
-        "--ro data -- /bin/busybox sha256sum data/big.bin",
-        "[OPTIONS] [--] PROGRAM [ARG...]",
-    )
-    _add_machine_options(run, "the most memory that the sandbox may take, such as 256M")
-    _add_network_options(run)
-    _add_program_options(run)
-    _add_observation_options(run)
-    run.add_argument(
+def add_sandbox_options(parser: argparse.ArgumentParser) -> None:
+    """All that describes a sandbox, for `run` and for the commands that speak of a run."""
+    add_machine_options(parser, "the most memory that the sandbox may take, such as 256M")
+    add_network_options(parser)
+    add_program_options(parser)
+    _add_observation_options(parser)
+    parser.add_argument(
         "--trust",
         dest="trusted",
         action="append",
@@ -222,108 +183,11 @@ def _parsers() -> tuple[Parser, dict[str, Parser]]:
         help="a read-only file or folder that is measured, and verified when it is opened; only "
         "such files may be executed. PROGRAM and its libraries are implied",
     )
-    run.add_argument(
+    parser.add_argument(
         "--allow-jit", action="store_true", help="let the program execute any of its memory"
     )
 
-    up = add(
-        "up",
-        "keep an emulated machine running",
-        "`run` and `os` then use it and need no boot. It sees only what is granted\n"
-        "here, and each sandbox only what its own `run` grants out of that.",
-        "--ro data --rw results",
-        "[OPTIONS]",
-    )
-    _add_machine_options(up, machine_memory)
-    _add_network_options(up)
-    up.add_argument(
-        "--trust",
-        dest="grants",
-        action="append",
-        type=lambda path: Grant(path, writable=False),
-        metavar="PATH",
-        help="as --ro; a `run` that trusts this folder then need not copy it in",
-    )
 
-    add("down", "stop the machine that `up` started", "Commands still running in it end.", "")
-
-    in_os = add(
-        "os",
-        "run a command in the untrusted Linux, outside any sandbox",
-        "An emulated machine has busybox's tools; other programs are brought along.",
-        "-- sh -c 'dmesg | tail'",
-        "[OPTIONS] [--] PROGRAM [ARG...]",
-    )
-    _add_machine_options(in_os, machine_memory)
-    _add_network_options(in_os)
-    _add_program_options(in_os)
-    in_os.add_argument("--user", action="store_true", help="run as an ordinary user, not as root")
-
-    add(
-        "doctor",
-        "check that Amphibox can run here",
-        "Names whatever is missing and how to get it. The status is 0 or 125.",
-        "",
-    )
-
-    check_report = add(
-        "check-report",
-        "judge a report of the hardware kit",
-        "FILE is a capture of the serial port. Its trace is replayed on the model.\n"
-        "The status is 0 if all passed, 1 if something failed, 2 if the capture is\n"
-        "damaged or truncated, 3 if nothing failed but a test was skipped, or 125.",
-        "capture.txt",
-        "[OPTIONS] [--] FILE",
-    )
-    check_report.add_argument(
-        "--allow-skips", action="store_true", help="give the status 0 in place of 3"
-    )
-    check_report.add_argument(
-        "--save-trace", metavar="FILE", help="write the steps there, for amphibox-model"
-    )
-    return main, actions.choices
-
-
-def _split(parser: Parser, words: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Separates options from the command, and joins each to its value as getopt would.
-
-    Left to itself, argparse takes a value that begins with a dash for an option, and drops `--`.
-    """
-    options: list[str] = []
-    rest = list(words)
-    while rest and rest[0].startswith("-"):
-        word = rest.pop(0)
-        if word == "--":
-            break
-        name, joined, value = word.partition("=")
-        action = parser._option_string_actions.get(name)
-        if action is None:
-            parser.error(f"unknown option {quoted(name)}")
-        if action.nargs != 0 and (joined or rest):
-            value = value if joined else rest.pop(0)
-            if value in ("", "--"):
-                parser.error(f"{name} needs a value")
-            word = f"{name}={value}"
-        options.append(word)
-    return options, rest
-
-
-def parse(words: Sequence[str]) -> Options:
-    main, parsers = _parsers()
-    if not words or words[0] not in parsers:
-        main.parse_args(words[:1])
-        main.error("a command is needed")
-    parser = parsers[words[0]]
-    flags, command = _split(parser, words[1:])
-    options = parser.parse_args(flags, Options(action=words[0], command=command))
-    if options.action == "check-report":
-        if len(command) != 1:
-            parser.error("one file is needed, after any options")
-    elif options.action not in ("run", "os"):
-        if command:
-            parser.error(f"unexpected argument {quoted(command[0])}")
-    elif not command:
-        parser.error("a program is needed")
-    elif options.action == "run" and options.count_calls and options.stats is None:
+def review_sandbox_options(parser: argparse.ArgumentParser, options: Options) -> None:
+    if options.count_calls and options.stats is None:
         parser.error("--count-calls needs --stats")
-    return options

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from amphibox import emulator, options, protocol
+from amphibox import commands, emulator, grammar, protocol
 from amphibox.command import PROGRAM_SIZE_LIMIT
 from amphibox.machine import DEFAULT_MEMORY, Configuration
 from amphibox.shares import SHARE_LIMIT, Grant
@@ -27,13 +28,14 @@ def assert_refused(result: Result, status: int, cause: str) -> None:
     assert cause.encode() in result.stderr
 
 
-@pytest.mark.parametrize("action", [[], ["run"], ["up"], ["down"], ["os"], ["doctor"]])
-def test_help_has_an_example(unbootable, action):
-    result = unbootable.amphibox(*action, "--help")
+@pytest.mark.parametrize("name", list(grammar.names(commands.AMPHIBOX)), ids=" ".join)
+def test_help_has_an_example(unbootable, name):
+    result = unbootable.amphibox(*name, "--help")
     assert (result.returncode, result.stderr) == (0, b"")
-    example = result.stdout.decode().partition("example:\n")[2].split()
-    assert example[: 1 + len(action)] == ["amphibox", *action]
-    assert options.parse(example[1:]).action == example[1]
+    example = shlex.split(result.stdout.decode().partition("example:\n")[2].replace("\\\n", ""))
+    assert example[: 1 + len(name)] == ["amphibox", *name]
+    _, options = commands.parse(example[1:])
+    assert options.action.split()[: len(name)] == name
 
 
 @pytest.mark.parametrize(
@@ -186,7 +188,7 @@ def test_doctor(cold, unbootable):
     [("1048576", 1 << 20), ("2048k", 2 << 20), ("64M", 64 << 20), ("2GiB", 2 << 30)],
 )
 def test_sizes(text, amount):
-    assert options.parse(["up", "--memory", text]).memory == amount
+    assert commands.parse(["up", "--memory", text])[1].memory == amount
 
 
 WORDS = st.one_of(st.sampled_from(["--", "-h", "--ro", "--rw=x", "-"]), st.text("-=a, \n'\udcff"))
@@ -195,10 +197,10 @@ WORDS = st.one_of(st.sampled_from(["--", "-h", "--ro", "--rw=x", "-"]), st.text(
 @given(st.lists(WORDS.filter(lambda word: word not in ("", "--"))), st.lists(WORDS, min_size=1))
 def test_paths_and_arguments_stay_text(paths, command):
     grants = [word for path in paths for word in ("--ro", path)]
-    parsed = options.parse(["run", *grants, "--", *command])
+    parsed = commands.parse(["run", *grants, "--", *command])[1]
     assert parsed.grants == [Grant(path, writable=False) for path in paths]
     assert parsed.command == command
-    assert options.parse(["os", "program", *command]).command == ["program", *command]
+    assert commands.parse(["os", "program", *command])[1].command == ["program", *command]
 
 
 def test_both_sides_of_the_protocol_agree():

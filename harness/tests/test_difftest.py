@@ -201,5 +201,6 @@ def test_bad_trace_is_no_disagreement(tmp_path: Path, target: str, line: str, ca
 
 
 def test_users_command_does_without_hypothesis() -> None:
-    check = "import sys, amphibox.cli; sys.exit('hypothesis' in sys.modules)"
+    load = "import sys, amphibox.cli; list(amphibox.commands.AMPHIBOX.members.values())"
+    check = f"{load}; sys.exit('hypothesis' in sys.modules)"
     assert execute(sys.executable, "-B", "-c", check, cwd=REPOSITORY / "harness").returncode == 0

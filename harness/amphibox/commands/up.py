@@ -1,0 +1,42 @@
+"""`amphibox up`."""
+
+from argparse import ArgumentParser
+
+from amphibox import endpoints, host, programs, shares, supervisor
+from amphibox.errors import AmphiboxError
+from amphibox.grammar import Subcommand
+from amphibox.network import Network
+from amphibox.options import Options, add_machine_options, add_network_options
+
+
+def _declare(parser: ArgumentParser) -> None:
+    add_machine_options(parser)
+    add_network_options(parser)
+    parser.add_argument(
+        "--trust",
+        dest="grants",
+        action="append",
+        type=lambda path: shares.Grant(path, writable=False),
+        metavar="PATH",
+        help="as --ro; a `run` that trusts this folder then need not copy it in",
+    )
+
+
+def _perform(options: Options) -> int:
+    if host.is_chosen(options.machine):
+        raise AmphiboxError("this machine needs no `up`; --machine amd or intel is emulated")
+    # Each command brings its own sockets, so these are only checked.
+    with Network(endpoints.resolve(options.sockets), "", sandboxed=False).claimed():
+        pass
+    supervisor.start(programs.configure(options, shares.view_of(options.grants)))
+    return 0
+
+
+COMMAND = Subcommand(
+    summary="keep an emulated machine running",
+    details="`run` and `os` then use it and need no boot. It sees only what is granted\n"
+    "here, and each sandbox only what its own `run` grants out of that.",
+    example="--ro data --rw results",
+    declare=_declare,
+    perform=_perform,
+)
