@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from amphibox import bochs, qemu, settings, uefi
+from amphibox import bochs, progress, qemu, settings, uefi
 from amphibox.command import GUEST_FOLDER, Command
 from amphibox.errors import STDOUT, AmphiboxError, MachineError, tell
 from amphibox.fileserver import FileServer
@@ -29,6 +29,7 @@ LAUNCHES = {"amd": qemu.launch, "intel": bochs.launch}
 PR_SET_PDEATHSIG = 1
 HYPERVISOR_STOPPED = re.compile(rb"amphibox: (machine stopped|cannot boot):")
 WATCH_SECONDS = 0.5
+BOOTING = "booting the emulated machine"
 
 
 def review(configuration: Configuration) -> None:
@@ -74,8 +75,9 @@ def boot(configuration: Configuration, console: int, held: Sequence[int] = ()) -
         spawn(_watch_console, console, process)
         machine = Machine(configuration, Channel(agent))
         try:
-            _await_agent(machine)
-            _mount_shares(machine)
+            with progress.step(BOOTING):
+                _await_agent(machine)
+                _mount_shares(machine)
         except MachineError as error:
             raise MachineError(f"boot failed: {error}") from None
         yield machine

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from amphibox import progress
 from amphibox.errors import AmphiboxError
 
 INSTALL_ADVICE = "apt-get install --no-install-recommends " + " ".join(
@@ -71,7 +72,10 @@ def make(destination: Path, entries: Sequence[Entry], menu_seconds: int = 0) -> 
     check_tools()
     names = _names_on_disc(entries)
     text = configuration(entries, menu_seconds)
-    with tempfile.TemporaryDirectory(prefix=".iso-", dir=destination.parent) as name:
+    with (
+        progress.step("making a disc"),
+        tempfile.TemporaryDirectory(prefix=".iso-", dir=destination.parent) as name,
+    ):
         folder = Path(name)
         disc = folder / "disc"
         (disc / "boot/grub").mkdir(parents=True)

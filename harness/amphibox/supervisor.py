@@ -6,7 +6,7 @@ import socket
 import traceback
 from typing import NoReturn
 
-from amphibox import emulator, settings
+from amphibox import emulator, progress, settings
 from amphibox.errors import (
     STATUS_FAILURE,
     STDERR,
@@ -49,7 +49,7 @@ def start(configuration: Configuration) -> None:
     os.close(writer)
     os.close(lock)
     try:
-        with open(reader, "rb") as report:
+        with open(reader, "rb") as report, progress.step(emulator.BOOTING):
             outcome = report.read()
         if outcome != BOOTED:
             raise AmphiboxError(outcome.decode() or "the machine was stopped while it booted")

@@ -1,0 +1,54 @@
+"""One line on a terminal that says what takes long, and is gone when that is over."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from amphibox.errors import STDERR
+from amphibox.threads import spawn
+
+# A step that is over sooner shows nothing.
+REDRAW_SECONDS = 0.5
+USUAL_COLUMNS = 80
+
+# Of steps inside one another, the outermost has the line.
+_line = threading.Lock()
+
+
+@contextmanager
+def step(activity: str) -> Iterator[None]:
+    """The block must not write to the terminal, and must not fork, as a thread draws the line."""
+    if not os.isatty(STDERR) or not _line.acquire(blocking=False):
+        yield
+        return
+    finished = threading.Event()
+    drawer = spawn(_draw, activity, finished)
+    try:
+        yield
+    finally:
+        finished.set()
+        drawer.join()
+        _line.release()
+
+
+def _draw(activity: str, finished: threading.Event) -> None:
+    start = time.monotonic()
+    shown = ""
+    with suppress(OSError):
+        while not finished.wait(REDRAW_SECONDS):
+            if not _is_in_background():
+                columns = os.get_terminal_size(STDERR).columns or USUAL_COLUMNS
+                shown = f"amphibox: {activity} ({time.monotonic() - start:.0f} s)"[: columns - 1]
+                os.write(STDERR, f"\r{shown}".encode())
+        if shown:
+            os.write(STDERR, f"\r{' ' * len(shown)}\r".encode())
+
+
+def _is_in_background() -> bool:
+    """A job that the shell runs behind its prompt would write over what the user types."""
+    try:
+        return os.tcgetpgrp(STDERR) != os.getpgrp()
+    except OSError:
+        return False
