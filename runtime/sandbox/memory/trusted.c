@@ -6,55 +6,26 @@
 #include <errno.h>
 #include <string.h>
 
+#include "sandbox/bearssl.h"
 #include "sandbox/files.h"
 #include "sandbox/forward.h"
 #include "sandbox/memory/internal.h"
 #include "sandbox/process.h"
 
-#define CANARY_OFFSET 0x28
-
 static struct node *fetched_files;
-
-/*
- * Debian builds BearSSL for user space. It uses SSE registers and reads its stack canary through
- * FS, both of which hold the program's values, so they are set aside. Its red zone is safe, as the
- * runtime takes no interrupt. It also needs these two functions of the C library.
- */
-static struct {
-    uint8_t unused[CANARY_OFFSET];
-    uint64_t canary;
-} thread_block;
-
-_Noreturn void __stack_chk_fail(void)
-{
-    finish(ENDING_RUNTIME_FAULT, EXCEPTION_STACK);
-}
-
-void *__memcpy_chk(void *destination, const void *source, size_t size, size_t capacity)
-{
-    if (size > capacity) {
-        __stack_chk_fail();
-    }
-    return memcpy(destination, source, size);
-}
 
 static void hash_content(struct node *node, uint8_t *digest)
 {
     uint64_t size = (uint64_t)node->status.st_size;
-    uint64_t program_fs_base = cpu_read_msr(MSR_FS_BASE);
-    struct vector_state program_vectors;
     br_sha256_context hash;
 
-    vector_state_save(&program_vectors);
-    thread_block.canary = random_word();
-    cpu_write_msr(MSR_FS_BASE, (uintptr_t)&thread_block);
+    bearssl_enter();
     br_sha256_init(&hash);
     for (uint64_t offset = 0; offset < size; offset += PAGE_SIZE) {
         br_sha256_update(&hash, node_page(node, offset), smaller(size - offset, PAGE_SIZE));
     }
     br_sha256_out(&hash, digest);
-    cpu_write_msr(MSR_FS_BASE, program_fs_base);
-    vector_state_load(&program_vectors);
+    bearssl_leave();
 }
 
 static bool copy_in(struct node *node)
