@@ -9,10 +9,12 @@ TEST_PACKAGES := $(LINT_PACKAGES) coq ocaml-nox ocaml-findlib libzarith-ocaml-de
 	jq lua5.4 sqlite3 musl-tools \
 	openssl redis-server redis-tools
 TEST_PACKAGES += gdb clang libclang-rt-dev
+FRAMA_C_PACKAGES := make gcc python3 frama-c-base why3 cvc4
+TEST_PACKAGES += $(FRAMA_C_PACKAGES)
 FULL_TEST_PACKAGES := $(BUILD_PACKAGES) libpython3.11-testsuite netbase golang-go
 FULL_TEST_PACKAGES += mmdebstrap fdisk e2fsprogs
 
-.PHONY: build-packages lint-packages test-packages full-test-packages
+.PHONY: build-packages lint-packages test-packages full-test-packages frama-c-packages
 
 build-packages:
 	@scripts/install-packages $(BUILD_PACKAGES)
@@ -25,3 +27,6 @@ test-packages:
 
 full-test-packages:
 	@scripts/install-packages $(FULL_TEST_PACKAGES)
+
+frama-c-packages:
+	@scripts/install-packages $(FRAMA_C_PACKAGES)
