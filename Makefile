@@ -21,7 +21,7 @@ CLEAN_TARGETS :=
 .SUFFIXES:
 
 # These come first, as other parts name their files or use their macros in rules.
-FOUNDATIONS := make/kernel.mk make/hypervisor.mk make/model.mk make/runtime.mk
+FOUNDATIONS := make/compilers.mk make/kernel.mk make/hypervisor.mk make/model.mk make/runtime.mk
 include $(FOUNDATIONS)
 include $(filter-out $(FOUNDATIONS),$(sort $(wildcard make/*.mk)))
 

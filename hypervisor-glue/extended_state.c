@@ -13,20 +13,6 @@
 static uint64_t all_components;
 static uint32_t whole_size;
 
-static uint64_t read_xcr0(void)
-{
-    uint32_t low;
-    uint32_t high;
-
-    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
-    return join_halves(high, low);
-}
-
-static void write_xcr0(uint64_t value)
-{
-    __asm__ volatile("xsetbv" : : "c"(0), "a"((uint32_t)value), "d"(high_half(value)));
-}
-
 void extended_state_start(void)
 {
     if (!(read_cpuid(CPUID_FEATURES, 0).ecx & FEATURES_ECX_XSAVE)) {
@@ -86,7 +72,7 @@ void extended_state_save(struct extended_state *state)
     if (state->xcr0 != all_components) {
         write_xcr0(all_components);
     }
-    __asm__ volatile("xsave64 %0" : "+m"(state->area) : "a"(UINT32_MAX), "d"(UINT32_MAX));
+    save_components(&state->area);
 }
 
 /*
@@ -95,7 +81,8 @@ void extended_state_save(struct extended_state *state)
  */
 void extended_state_load(const struct extended_state *state)
 {
-    __asm__ volatile("fninit; xrstor64 %0" : : "m"(state->area), "a"(UINT32_MAX), "d"(UINT32_MAX));
+    __asm__ volatile("fninit");
+    load_components(&state->area);
     if (state->xcr0 != all_components) {
         write_xcr0(state->xcr0);
     }

@@ -18,18 +18,21 @@ SECTIONS
     image_file_end = .;
     ASSERT(. <= image_start + FRAME_SIZE, "only the image's first frame is executable")
 
-    .bss ALIGN(FRAME_SIZE) : {
+    .bss ALIGN(FRAME_SIZE) (NOLOAD) : {
         secrets_start = .;
-        *(.bss.secrets)
+        *(.bss.secrets .secrets)
         . = ALIGN(8);
         secrets_end = .;
         *(.bss .bss.* COMMON)
         . = ALIGN(FRAME_SIZE);
         sink_start = .;
         . += FRAME_SIZE;
-    }
+    } :image
     image_end = .;
     secrets_words = (secrets_end - secrets_start) / 8;
 
-    /DISCARD/ : { *(.comment .note.* .eh_frame) }
+    /* Not loaded. It names the compilers, and `amphibox verify-image` reads it. */
+    .comment 0 : { *(.comment) }
+
+    /DISCARD/ : { *(.note.* .eh_frame) }
 }

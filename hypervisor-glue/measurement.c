@@ -7,8 +7,6 @@
 #include "monitor.h"
 #include "x86.h"
 
-#define FXSAVE_AREA_SIZE 512
-#define FXSAVE_ALIGNMENT 16
 #define CANARY_OFFSET 0x28
 
 /* A measurement opens with the domain's kind and its debug flag. */
@@ -20,7 +18,7 @@
  * Its red zone is safe, as the hypervisor takes no interrupt.
  */
 struct guest_state {
-    _Alignas(FXSAVE_ALIGNMENT) uint8_t sse[FXSAVE_AREA_SIZE];
+    struct sse_state sse;
     uint64_t fs_base;
 };
 
@@ -35,7 +33,7 @@ static bool debug_flags[AMPHIBOX_DOMAIN_COUNT];
 
 static void enter_library(struct guest_state *saved)
 {
-    __asm__ volatile("fxsave64 %0" : "=m"(saved->sse) : : "memory");
+    save_sse(&saved->sse);
     saved->fs_base = read_msr(MSR_FS_BASE);
     write_msr(MSR_FS_BASE, physical_address(&thread_block));
 }
@@ -43,7 +41,7 @@ static void enter_library(struct guest_state *saved)
 static void leave_library(const struct guest_state *saved)
 {
     write_msr(MSR_FS_BASE, saved->fs_base);
-    __asm__ volatile("fxrstor64 %0" : : "m"(saved->sse) : "memory");
+    load_sse(&saved->sse);
 }
 
 static void hash_bytes(uint64_t domain, const void *bytes, size_t length)

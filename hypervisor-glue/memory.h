@@ -13,8 +13,13 @@
 
 _Static_assert(PHYSICAL_LIMIT == 1ULL << PHYSICAL_BITS, "the width of a physical address");
 
-/* Marks a variable that is zeroed before the machine resets, stops or loses power. */
+/* Marks a variable that is zeroed before the machine resets, stops or loses power. CompCert gives
+ * every named section contents, which a section of the bss must not have. */
+#ifdef __COMPCERT__
+#define SECRET __attribute__((section(".secrets")))
+#else
 #define SECRET __attribute__((section(".bss.secrets")))
+#endif
 
 static inline void *at_physical(uint64_t address)
 {

@@ -72,6 +72,9 @@
 #define REAL_MODE_LIMIT 0xFFFF
 #define REAL_MODE_SEGMENT_SHIFT 4
 
+#define FXSAVE_AREA_SIZE 512
+#define FXSAVE_ALIGNMENT 16
+
 #define VECTOR_DEBUG 1
 #define VECTOR_NMI 2
 #define VECTOR_BREAKPOINT 3
@@ -193,13 +196,14 @@ static inline enum code_bits code_bits_of(uint64_t efer, unsigned code_attribute
     return code_attributes & SEGMENT_BIG ? CODE_32 : CODE_16;
 }
 
+/* CompCert's inline assembly cannot name an operand's register, so what needs that is in x86.S. */
+void query_cpuid(uint32_t leaf, uint32_t subleaf, struct cpuid_result *result);
+
 static inline struct cpuid_result read_cpuid(uint32_t leaf, uint32_t subleaf)
 {
     struct cpuid_result result;
 
-    __asm__ volatile("cpuid"
-                     : "=a"(result.eax), "=b"(result.ebx), "=c"(result.ecx), "=d"(result.edx)
-                     : "a"(leaf), "c"(subleaf));
+    query_cpuid(leaf, subleaf, &result);
     return result;
 }
 
@@ -233,35 +237,29 @@ REGISTER_ACCESSORS(cr3)
 REGISTER_ACCESSORS(cr4)
 REGISTER_ACCESSORS(dr6)
 
-static inline uint64_t read_msr(uint32_t number)
-{
-    uint32_t low;
-    uint32_t high;
-
-    __asm__ volatile("rdmsr" : "=a"(low), "=d"(high) : "c"(number));
-    return join_halves(high, low);
-}
-
-static inline void write_msr(uint32_t number, uint64_t value)
-{
-    __asm__ volatile("wrmsr"
-                     :
-                     : "c"(number), "a"((uint32_t)value), "d"(high_half(value))
-                     : "memory");
-}
+uint64_t read_msr(uint32_t number);
+void write_msr(uint32_t number, uint64_t value);
 
 /* False if the write faults. In entry.S. */
 bool try_write_msr(uint32_t number, uint64_t value);
 
 /* Unlike RDTSC, this waits for the instructions before it. */
-static inline uint64_t read_tsc(void)
-{
-    uint32_t low;
-    uint32_t high;
+uint64_t read_tsc(void);
 
-    __asm__ volatile("rdtscp" : "=a"(low), "=d"(high) : : "rcx");
-    return join_halves(high, low);
-}
+uint64_t read_xcr0(void);
+void write_xcr0(uint64_t value);
+
+/* These take every component that XCR0 enables. */
+void save_components(void *xsave_area);
+void load_components(const void *xsave_area);
+
+/* With room to align the area, as CompCert aligns a local variable to 8 bytes at most. */
+struct sse_state {
+    uint8_t bytes[FXSAVE_AREA_SIZE + FXSAVE_ALIGNMENT];
+};
+
+void save_sse(struct sse_state *state);
+void load_sse(const struct sse_state *state);
 
 static inline uint64_t read_stack_pointer(void)
 {
@@ -272,17 +270,8 @@ static inline uint64_t read_stack_pointer(void)
 }
 
 /* No access to memory passes any of the next three. The first two give the word's old value. */
-static inline uint64_t exchange_word(volatile uint64_t *word, uint64_t value)
-{
-    __asm__ volatile("xchg %0, (%1)" : "+r"(value) : "r"(word) : "memory");
-    return value;
-}
-
-static inline uint64_t fetch_and_add(volatile uint64_t *word, uint64_t value)
-{
-    __asm__ volatile("lock xadd %0, (%1)" : "+r"(value) : "r"(word) : "memory", "cc");
-    return value;
-}
+uint64_t exchange_word(volatile uint64_t *word, uint64_t value);
+uint64_t fetch_and_add(volatile uint64_t *word, uint64_t value);
 
 static inline void fence(void)
 {
@@ -311,7 +300,7 @@ static inline _Noreturn void triple_fault(void)
 {
     const uint64_t empty_table_pointer[2] = {0};
 
-    __asm__ volatile("lidt %0; ud2" : : "m"(empty_table_pointer));
+    __asm__ volatile("lidt (%0); ud2" : : "r"(empty_table_pointer) : "memory");
     halt();
 }
 
@@ -320,26 +309,9 @@ static inline void invalidate_page(uint64_t address)
     __asm__ volatile("invlpg (%0)" : : "r"(address) : "memory");
 }
 
-static inline uint8_t read_port(uint16_t port)
-{
-    uint8_t value;
-
-    __asm__ volatile("inb %1, %0" : "=a"(value) : "Nd"(port));
-    return value;
-}
-
-static inline uint32_t read_wide_port(uint16_t port)
-{
-    uint32_t value;
-
-    __asm__ volatile("inl %1, %0" : "=a"(value) : "Nd"(port));
-    return value;
-}
-
-static inline void write_port(uint16_t port, uint8_t value)
-{
-    __asm__ volatile("outb %0, %1" : : "a"(value), "Nd"(port));
-}
+uint8_t read_port(uint16_t port);
+uint32_t read_wide_port(uint16_t port);
+void write_port(uint16_t port, uint8_t value);
 
 #endif
 #endif

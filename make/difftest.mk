@@ -26,7 +26,7 @@ $(eval $(call hypervisor-image,difftest/tapped,-DMONITOR_TRACING,$(DIFFTEST_SOUR
 	--wrap=monitor_boot --wrap=monitor_hypercall --wrap=hypercall_serve --wrap=linux_load \
 	--wrap=br_sha256_init))
 
-$(BUILD)/difftest/tapped.objects/$(DIFFTEST_SOURCE)/tap.o: $(DIFFTEST_SOURCE)/tap.h
+$(BUILD)/difftest/tapped.objects/$(DIFFTEST_SOURCE)/tap.c.o: $(DIFFTEST_SOURCE)/tap.h
 
 $(DIFFTEST_BUILD)/agent.elf: $(DIFFTEST_SOURCE)/agent.S $(DIFFTEST_SOURCE)/tap.h $(GLUE_HEADERS) \
 		$(HYPERCALL_MACROS)

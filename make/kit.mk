@@ -13,9 +13,9 @@ KIT_FILES := $(KIT_SOURCE)/init $(KIT_BUILD)/kit $(KIT_BUILD)/puppet.bin \
 	$(addprefix $(ISOLATION_BUILD)/,drive_intruder hold_secret misbehave scan_memory probe.ko \
 		canary_runtime.bin event_runtime.bin $(KIT_ATTEMPTS:%=intruder-%.bin))
 
-$(KIT_BUILD)/kit: $(KIT_SOURCES) $(KIT_HEADERS)
+$(KIT_BUILD)/kit: $(KIT_SOURCES) hypervisor-glue/x86.S $(KIT_HEADERS)
 	@mkdir -p $(@D)
-	gcc $(KIT_FLAGS) -static -s $(KIT_SOURCES) -o $@
+	gcc $(KIT_FLAGS) -static -s $(filter %.c %.S,$^) -o $@
 
 $(KIT_BUILD)/puppet.bin: $(KIT_SOURCE)/puppet_runtime.S $(KIT_HEADERS)
 	@mkdir -p $(@D)

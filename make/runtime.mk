@@ -5,6 +5,10 @@ RUNTIME_SHARED := $(wildcard runtime/common/*.c) extracted/c/syscall_table.c
 RUNTIME_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iruntime -Iextracted/c
 RUNTIME_BUILD_FLAGS := -g -Wall -Wextra -Wshadow -Werror -MMD -MP -ffile-prefix-map=$(CURDIR)=.
 
+# $(call runtime-objects,PART,SOURCES)
+runtime-objects = $(patsubst %,$(RUNTIME_BUILD)/$1/%.o,$(2:extracted/%=extracted/%$(COMPILER_MARK)))
+RUNTIME_COMPCERT_FLAGS = $(filter-out -std=%,$(RUNTIME_FLAGS)) -MMD -MP -MF $(@:.o=.d) -MT $@
+
 # The runtime takes types and constants from the C library's headers, and no code. It leaves the
 # vector registers to the program. It is built small, as the hypervisor hashes whole frames and a
 # program of nearly 2 MiB can then share the first one.
@@ -15,25 +19,29 @@ SANDBOX_BUILD_FLAGS := $(RUNTIME_BUILD_FLAGS) -O2 -mcmodel=kernel -mno-red-zone 
 	-Wstack-usage=32768
 SANDBOX_SOURCES := $(sort $(shell find runtime/sandbox -name '*.[cS]') $(RUNTIME_SHARED) \
 	extracted/c/marshal_caller.c extracted/c/routes.c)
-SANDBOX_OBJECTS := $(SANDBOX_SOURCES:%=$(RUNTIME_BUILD)/sandbox/%.o)
+SANDBOX_OBJECTS := $(call runtime-objects,sandbox,$(SANDBOX_SOURCES))
 
 LAUNCHER_BUILD_FLAGS := $(RUNTIME_BUILD_FLAGS) -O2 -fPIE -fstack-protector-strong \
 	-D_FORTIFY_SOURCE=2 -fno-strict-aliasing
 LAUNCHER_SOURCES := $(sort $(shell find runtime/launcher -name '*.c') $(RUNTIME_SHARED)) \
 	extracted/c/marshal_callee.c extracted/c/trace_table.c
-LAUNCHER_OBJECTS := $(LAUNCHER_SOURCES:%=$(RUNTIME_BUILD)/launcher/%.o)
+LAUNCHER_OBJECTS := $(call runtime-objects,launcher,$(LAUNCHER_SOURCES))
 
 $(RUNTIME_BUILD)/sandbox/%.o: % make/runtime.mk
 	@mkdir -p $(@D)
 	$(CC) $(SANDBOX_FLAGS) $(SANDBOX_BUILD_FLAGS) -c $< -o $@
+
+$(RUNTIME_BUILD)/sandbox/%.compcert.o: % make/runtime.mk $(COMPCERT_INPUTS)
+	$(COMPCERT) $(RUNTIME_COMPCERT_FLAGS) -DAMPHIBOX_SANDBOX -fno-pie
 
 $(RUNTIME_BUILD)/runtime.ld: runtime/sandbox/runtime.ld runtime/sandbox/layout.h \
 		extracted/c/hypercalls.h
 	@mkdir -p $(@D)
 	$(CC) $(RUNTIME_FLAGS) -E -P -x assembler-with-cpp $< -o $@
 
-$(RUNTIME_BUILD)/runtime.elf: $(RUNTIME_BUILD)/runtime.ld $(SANDBOX_OBJECTS)
-	$(LD) -T $^ "$$($(CC) -print-file-name=libbearssl.a)" -o $@
+$(RUNTIME_BUILD)/runtime.elf: $(RUNTIME_BUILD)/runtime.ld $(SANDBOX_OBJECTS) $(COMPILER_STAMP)
+	$(LD) -T $< $(filter %.o,$^) "$$($(CC) -print-file-name=libbearssl.a)" -o $@ \
+		--trace --trace > $@.inputs
 
 $(BUILD)/runtime.bin: $(RUNTIME_BUILD)/runtime.elf
 	objcopy -O binary $< $@
@@ -42,8 +50,12 @@ $(RUNTIME_BUILD)/launcher/%.o: % make/runtime.mk
 	@mkdir -p $(@D)
 	$(CC) $(RUNTIME_FLAGS) $(LAUNCHER_BUILD_FLAGS) -c $< -o $@
 
-$(BUILD)/amphibox-launcher: $(LAUNCHER_OBJECTS)
-	$(CC) -static-pie -Wl,-z,relro,-z,now $^ -lbearssl -o $@
+$(RUNTIME_BUILD)/launcher/%.compcert.o: % make/runtime.mk $(COMPCERT_INPUTS)
+	$(COMPCERT) $(RUNTIME_COMPCERT_FLAGS) -fpie
+
+$(BUILD)/amphibox-launcher: $(LAUNCHER_OBJECTS) $(COMPILER_STAMP)
+	$(CC) -static-pie -Wl,-z,relro,-z,now $(filter %.o,$^) -lbearssl -o $@ \
+		-Wl,--trace,--trace > $@.inputs
 
 -include $(SANDBOX_OBJECTS:.o=.d) $(LAUNCHER_OBJECTS:.o=.d)
 

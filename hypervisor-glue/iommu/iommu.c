@@ -45,15 +45,22 @@ void unit_await(const volatile uint32_t *word, uint32_t mask, uint32_t wanted)
     }
 }
 
+/* Word by word, as CompCert ignores `volatile` when it copies a whole structure. */
+static void append(struct unit *unit, struct word_pair command)
+{
+    unit->ring[unit->tail].low = command.low;
+    unit->ring[unit->tail].high = command.high;
+    unit->tail = (unit->tail + 1) % PAIRS_PER_PAGE;
+}
+
 /* The ring is empty between calls. Its stores precede the register's, as x86 keeps their order. */
 void unit_perform(struct unit *unit, uint64_t low, uint64_t high)
 {
     const struct word_pair command = {low, high};
 
     unit->confirmation = 0;
-    unit->ring[unit->tail] = command;
-    unit->ring[unit->tail + 1] = vendor->confirmation(physical_address(&unit->confirmation));
-    unit->tail = (unit->tail + 2) % PAIRS_PER_PAGE;
+    append(unit, command);
+    append(unit, vendor->confirmation(physical_address(&unit->confirmation)));
     *wide_register(unit, vendor->tail_register) = unit->tail * sizeof(command);
     unit_await((const volatile uint32_t *)&unit->confirmation, CONFIRMED, CONFIRMED);
 }

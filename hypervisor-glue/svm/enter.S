@@ -37,6 +37,17 @@ svm_enter:
         .endr
         ret
 
+        .globl svm_save, svm_load
+svm_save:
+        mov %rdi, %rax
+        vmsave %rax
+        ret
+
+svm_load:
+        mov %rdi, %rax
+        vmload %rax
+        ret
+
 /* void svm_wait_for_nmi(struct cpu *cpu)
  * The one place where the hypervisor sets the global interrupt flag. The handler clears it before
  * its IRET lets a second NMI in, and resumes past the loop, wherever in that it struck. */

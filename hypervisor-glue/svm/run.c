@@ -29,13 +29,13 @@ static void set_space(struct vcpu *vcpu, uint64_t space, uint64_t root)
 /* APM vol. 2, 15.5.2: FS, GS, TR, LDTR, KernelGSBase and the SYSCALL and SYSENTER MSRs. */
 static void save(struct vcpu *vcpu)
 {
-    __asm__ volatile("vmsave %0" : : "a"(vmcb_of(vcpu)) : "memory");
+    svm_save(vmcb_of(vcpu));
 }
 
 static void load(struct vcpu *vcpu)
 {
     vmcb_of(vcpu)->tsc_offset = vcpu->tsc_offset;
-    __asm__ volatile("vmload %0" : : "a"(vmcb_of(vcpu)) : "memory");
+    svm_load(vmcb_of(vcpu));
 }
 
 /*

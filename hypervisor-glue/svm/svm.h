@@ -49,6 +49,10 @@ bool svm_track_nmi_blocking(struct vmcb *vmcb);
 void svm_wait_for_nmi(struct cpu *cpu);
 void svm_take_nmi(void);
 
+/* VMSAVE and VMLOAD. In enter.S. */
+void svm_save(struct vmcb *vmcb);
+void svm_load(const struct vmcb *vmcb);
+
 /* Executes VMRUN with the guest's general registers, but for RAX and RSP. In enter.S. */
 void svm_enter(struct vmcb *vmcb, struct general_registers *registers);
 

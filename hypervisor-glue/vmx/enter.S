@@ -6,6 +6,7 @@
  * the handler sends the CPU back to the test.
  */
 #include "vmx/vmcs.h"
+#include "x86.h"
 
 #define NMI_COUNT %gs:0 /* the first word of struct host */
 
@@ -92,6 +93,21 @@ vmx_count_nmi:
         restart_between .Lentry_test, .Lentry_end
         restart_between vmx_wait_for_nmi, .Lwait_end
         iretq
+
+        .globl take_nmi
+take_nmi:
+        int $VECTOR_NMI
+        ret
+
+/* bool vmx_on(uint64_t region) */
+        .globl vmx_on
+vmx_on:
+        push %rdi
+        xor %eax, %eax
+        vmxon (%rsp)
+        seta %al
+        pop %rdi
+        ret
 
 /* Stops the machine, as any exception does. */
         .globl vmx_instruction_failed

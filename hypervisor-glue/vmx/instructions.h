@@ -10,13 +10,8 @@
 /* An instruction that did nothing would leave a guest with another's state or translations. */
 #define CHECKED(instruction) instruction "; jbe vmx_instruction_failed"
 
-static inline bool vmx_on(uint64_t region)
-{
-    bool succeeded;
-
-    __asm__ volatile("vmxon %1; seta %0" : "=q"(succeeded) : "m"(region) : "cc", "memory");
-    return succeeded;
-}
+/* False if VMXON fails. In enter.S. */
+bool vmx_on(uint64_t region);
 
 static inline uint64_t vmcs_current(void)
 {
@@ -61,16 +56,21 @@ static inline void vmcs_set_bits(uint64_t field, uint64_t bits, bool set)
     vmcs_write(field, set ? vmcs_read(field) | bits : vmcs_read(field) & ~bits);
 }
 
+struct invalidation {
+    uint64_t context;
+    uint64_t unused;
+};
+
 static inline void invalidate_ept(uint64_t pointer)
 {
-    const uint64_t operand[2] = {pointer, 0};
+    const struct invalidation operand = {.context = pointer};
 
     __asm__ volatile(CHECKED("invept %0, %1") : : "m"(operand), "r"(INVALIDATE_ONE_CONTEXT) : "cc");
 }
 
 static inline void invalidate_vpid(uint64_t vpid)
 {
-    const uint64_t operand[2] = {vpid, 0};
+    const struct invalidation operand = {.context = vpid};
 
     __asm__ volatile(CHECKED("invvpid %0, %1")
                      :
@@ -97,13 +97,11 @@ static inline void load_task(uint64_t gdt, uint16_t size, uint16_t selector)
 {
     const struct table_pointer pointer = {.limit = size - 1, .base = gdt};
 
-    __asm__ volatile("lgdt (%0); ltr %1" : : "r"(&pointer.limit), "r"(selector) : "memory");
+    __asm__ volatile("lgdt (%0); ltr %1" : : "r"(&pointer.limit), "m"(selector) : "memory");
 }
 
-/* An exit for an NMI blocks further ones until an IRET. The hypervisor's own handler has one. */
-static inline void take_nmi(void)
-{
-    __asm__ volatile("int %0" : : "i"(VECTOR_NMI) : "memory");
-}
+/* An exit for an NMI blocks further ones until an IRET. This calls the hypervisor's own handler,
+ * which has one. In enter.S. */
+void take_nmi(void);
 
 #endif
