@@ -1,7 +1,10 @@
 # What Debian 12 must have. The libraries are for the tools that come with the kernel's headers.
 
-BUILD_PACKAGES := make gcc libc6-dev linux-libc-dev binutils libbearssl-dev libelf1 libssl3 \
-	cpio xz-utils busybox-static python3 qemu-system-x86
+# All that the products are made with. pip reads these lines too, as make may be absent.
+COMPILE_PACKAGES := make gcc libc6-dev linux-libc-dev binutils libbearssl-dev libelf1 libssl3
+COMPILE_PACKAGES += cpio xz-utils busybox-static python3
+
+BUILD_PACKAGES := $(COMPILE_PACKAGES) qemu-system-x86
 BUILD_PACKAGES += bochs bochs-term bochsbios vgabios
 BUILD_PACKAGES += grub-pc-bin grub-efi-amd64-bin xorriso mtools ovmf
 LINT_PACKAGES := $(BUILD_PACKAGES) clang-format clang-tidy python3-venv ca-certificates
@@ -12,6 +15,7 @@ TEST_PACKAGES += gdb clang libclang-rt-dev
 FRAMA_C_PACKAGES := make gcc python3 frama-c-base why3 cvc4
 TEST_PACKAGES += $(FRAMA_C_PACKAGES)
 FULL_TEST_PACKAGES := $(BUILD_PACKAGES) libpython3.11-testsuite netbase golang-go
+FULL_TEST_PACKAGES += git
 FULL_TEST_PACKAGES += mmdebstrap fdisk e2fsprogs
 
 .PHONY: build-packages lint-packages test-packages full-test-packages frama-c-packages

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
-from amphibox import endpoints, host, settings, shares, stats
+from amphibox import endpoints, host, progress, settings, shares, stats
 from amphibox.command import (
     GUEST_ENVIRONMENT,
     GUEST_FOLDER,
@@ -65,7 +65,7 @@ def _launch(options: Options, report: bytearray | None) -> int:
     # untrusted Linux has no say and a bad program costs no boot.
     with open(os.memfd_create("trust", 0), "rb") as saved:
         check = [launcher, "--check", "--save-trust", f"/proc/self/fd/{saved.fileno()}", *local]
-        _, wait_status = os.waitpid(os.posix_spawn(launcher, check, {}), 0)
+        wait_status = progress.run("hashing the trusted files", check)
         records = saved.read()
     if (status := os.waitstatus_to_exitcode(wait_status)) != 0:
         return status if status > 0 else STATUS_FAILURE

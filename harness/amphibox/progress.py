@@ -33,6 +33,19 @@ def step(activity: str) -> Iterator[None]:
         _line.release()
 
 
+def run(activity: str, command: list[str]) -> int:
+    """Runs a program with no environment, and gives its wait status. Its messages come after."""
+    with open(os.memfd_create("messages"), "rb") as messages:
+        redirection = (os.POSIX_SPAWN_DUP2, messages.fileno(), STDERR)
+        process = os.posix_spawn(command[0], command, {}, file_actions=[redirection])
+        with step(activity):
+            _, wait_status = os.waitpid(process, 0)
+        messages.seek(0)
+        with suppress(OSError):
+            os.write(STDERR, messages.read())
+    return wait_status
+
+
 def _draw(activity: str, finished: threading.Event) -> None:
     start = time.monotonic()
     shown = ""

@@ -116,7 +116,8 @@ def _judge_trace(machine: Test, trace: Test, save: str | None) -> tuple[str, lis
     build = Path(settings.build_folder())
     if not (build / model.COMMAND).exists():
         raise AmphiboxError(
-            f"{quoted(str(build / model.COMMAND))} is missing; `make model` builds it"
+            f"{quoted(str(build / model.COMMAND))} is missing; `make model` builds it in a "
+            "checkout, whose build folder AMPHIBOX_BUILD can name"
         )
     steps = [text.partition(" ")[::2] for text in trace.texts("step")]
     seed, calls = trace.only("trace")

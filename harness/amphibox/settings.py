@@ -7,6 +7,9 @@ from amphibox.errors import AmphiboxError, quoted
 DEFAULT_BOOT_TIMEOUT = 120.0
 LONGEST_TIMEOUT = 1e9
 
+PACKAGE = os.path.dirname(__file__)
+BUNDLED = os.path.join(PACKAGE, "built")
+
 IMAGE = "amphibox.elf"
 KERNEL = "vmlinux"
 INITRAMFS = "initramfs.cpio"
@@ -17,9 +20,9 @@ PRODUCTS = (IMAGE, KERNEL, INITRAMFS, *HOST_PRODUCTS)
 
 
 def build_folder() -> str:
-    """By default the folder whose lib/ holds this package."""
-    package = os.path.dirname(__file__)
-    return os.path.realpath(os.environ.get("AMPHIBOX_BUILD") or os.path.join(package, "..", ".."))
+    """By default the one that came in the wheel, or else the one whose lib/ holds this package."""
+    default = BUNDLED if os.path.isdir(BUNDLED) else os.path.join(PACKAGE, "..", "..")
+    return os.path.realpath(os.environ.get("AMPHIBOX_BUILD") or default)
 
 
 def is_host_only() -> bool:
@@ -30,7 +33,9 @@ def is_host_only() -> bool:
 def product(name: str) -> str:
     path = os.path.join(build_folder(), name)
     if not os.path.isfile(path):
-        raise AmphiboxError(f"{quoted(path)} is missing; `make` builds it")
+        is_installed = is_host_only() or build_folder() == os.path.realpath(BUNDLED)
+        advice = "install Amphibox again" if is_installed else "`make` builds it"
+        raise AmphiboxError(f"{quoted(path)} is missing; {advice}")
     return path
 
 
