@@ -1,6 +1,7 @@
 """`amphibox doctor`: what this machine has and lacks."""
 
 import os
+import re
 import subprocess
 from collections.abc import Callable
 
@@ -8,13 +9,20 @@ from amphibox import bochs, host, iso, qemu, settings, uefi
 from amphibox.errors import STATUS_FAILURE, AmphiboxError, MachineError, describe, quoted
 from amphibox.state import StateFolder
 
+INSTALL = "apt-get install --no-install-recommends"
 PROBE_SECONDS = 30
 DEVICES = ("virtio-9p-pci", "virtio-serial-pci", "amd-iommu", "intel-iommu")
 
 
 def _check_build() -> str:
+    lacks = []
     for name in settings.HOST_PRODUCTS if settings.is_host_only() else settings.PRODUCTS:
-        settings.product(name)
+        try:
+            settings.product(name)
+        except AmphiboxError as error:
+            lacks.append(str(error))
+    if lacks:
+        raise AmphiboxError(". ".join(lacks))
     return quoted(settings.build_folder())
 
 
@@ -58,12 +66,18 @@ def _check_bochs() -> str:
     return quoted(bochs.locate()) if _needs_emulators() else "needed only for --machine intel"
 
 
-def _check_firmware() -> str:
+def _check_discs() -> str:
     if not _needs_emulators():
         return "needed only for --machine intel and --firmware uefi"
     iso.check_tools()
+    return "GRUB, xorriso and mtools"
+
+
+def _check_firmware() -> str:
+    if not _needs_emulators():
+        return "needed only for --firmware uefi"
     uefi.check()
-    return "GRUB and OVMF"
+    return "OVMF"
 
 
 def _check_home() -> str:
@@ -98,24 +112,31 @@ CHECKS: dict[str, Callable[[], str]] = {
     "host": _check_host,
     "emulator": _check_emulator,
     "bochs": _check_bochs,
+    "discs": _check_discs,
     "firmware": _check_firmware,
     "state": _check_home,
     "machine": _check_machine,
 }
 
 # The default machine runs without these.
-OPTIONAL = ("bochs", "firmware")
+OPTIONAL = ("bochs", "discs", "firmware")
 
 
 def examine() -> int:
     status = 0
+    packages: list[str] = []
     for subject, check in CHECKS.items():
         try:
             print(f"ok       {subject}: {check()}")
         except (AmphiboxError, OSError) as error:
+            if advice := re.search(f"{INSTALL} (.*)", describe(error)):
+                packages += advice[1].split()
             if subject in OPTIONAL:
                 print(f"absent   {subject}: {describe(error)}")
             else:
                 print(f"PROBLEM  {subject}: {describe(error)}")
                 status = STATUS_FAILURE
+    if packages:
+        wanted = " ".join(dict.fromkeys(packages))
+        print(f"\nTo install all of these on Debian, as root:\n  {INSTALL} {wanted}")
     return status

@@ -181,6 +181,9 @@ def test_doctor(cold, unbootable):
     assert re.search(rb"PROBLEM  build: .*vmlinux.* `make`", ill.stdout)
     assert re.search(rb"PROBLEM  emulator: .*apt-get install", ill.stdout)
     assert re.search(rb"absent   bochs: .*apt-get install", ill.stdout)
+    command = ill.stdout.splitlines()[-1].split()
+    assert command[:2] == [b"apt-get", b"install"]
+    assert {b"qemu-system-x86", b"bochs", b"xorriso"} <= set(command)
 
 
 @pytest.mark.parametrize(
