@@ -2,6 +2,7 @@
 
 RUNTIME_BUILD := $(BUILD)/runtime
 RUNTIME_SHARED := $(wildcard runtime/common/*.c) extracted/c/syscall_table.c
+SECURE_SOURCES := $(wildcard runtime/secure/*.c)
 RUNTIME_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iruntime -Iextracted/c
 RUNTIME_BUILD_FLAGS := -g -Wall -Wextra -Wshadow -Werror -MMD -MP -ffile-prefix-map=$(CURDIR)=.
 
@@ -18,13 +19,13 @@ SANDBOX_BUILD_FLAGS := $(RUNTIME_BUILD_FLAGS) -O2 -mcmodel=kernel -mno-red-zone 
 	-fno-asynchronous-unwind-tables -fno-strict-aliasing -fno-tree-loop-distribute-patterns \
 	-Wstack-usage=32768
 SANDBOX_SOURCES := $(sort $(shell find runtime/sandbox -name '*.[cS]') $(RUNTIME_SHARED) \
-	extracted/c/marshal_caller.c extracted/c/routes.c)
+	$(SECURE_SOURCES) extracted/c/marshal_caller.c extracted/c/routes.c)
 SANDBOX_OBJECTS := $(call runtime-objects,sandbox,$(SANDBOX_SOURCES))
 
 LAUNCHER_BUILD_FLAGS := $(RUNTIME_BUILD_FLAGS) -O2 -fPIE -fstack-protector-strong \
 	-D_FORTIFY_SOURCE=2 -fno-strict-aliasing
 LAUNCHER_SOURCES := $(sort $(shell find runtime/launcher -name '*.c') $(RUNTIME_SHARED)) \
-	extracted/c/marshal_callee.c extracted/c/trace_table.c
+	runtime/secure/refusals.c extracted/c/marshal_callee.c extracted/c/trace_table.c
 LAUNCHER_OBJECTS := $(call runtime-objects,launcher,$(LAUNCHER_SOURCES))
 
 $(RUNTIME_BUILD)/sandbox/%.o: % make/runtime.mk

@@ -51,3 +51,11 @@ void *__memcpy_chk(void *destination, const void *source, size_t size, size_t ca
     }
     return memcpy(destination, source, size);
 }
+
+void *__memset_chk(void *destination, int value, size_t size, size_t capacity)
+{
+    if (size > capacity) {
+        __stack_chk_fail();
+    }
+    return memset(destination, value, size);
+}

@@ -2,7 +2,7 @@
  * The engine of secure folders: an encrypted, copy-on-write file system under a hash tree, whose
  * root is tied to a monotonic counter. docs/secure-format.md has the formats and the protocol.
  *
- * It has no globals, and needs only BearSSL, memcpy, memset and memcmp. BearSSL uses vector
+ * It has no globals, and needs only BearSSL, memcpy, memset, memcmp, strlen. BearSSL uses vector
  * registers and a stack canary, so any function here may. Calls on one folder must not overlap.
  */
 #ifndef AMPHIBOX_SECURE_H
@@ -177,7 +177,7 @@ int64_t secure_create(struct secure *folder, struct secure_name name,
 int secure_link(struct secure *folder, struct secure_name name, uint64_t inode);
 
 /* Gives the inode that lost the name. It stays usable until secure_collect. */
-int64_t secure_unlink(struct secure *folder, struct secure_name name, bool is_folder);
+int64_t secure_unlink(struct secure *folder, struct secure_name name, bool expects_folder);
 
 enum secure_renaming {
     SECURE_REPLACE,
