@@ -697,6 +697,19 @@ const struct form forms[FORM_COUNT] = {
         .name = "report_memory_limit", .number = 516, .result = RESULT_NUMBER,
         .returns = {0, 0},
     },
+    [FORM_READ_START] = {
+        .name = "read_start", .number = 517, .result = RESULT_NUMBER,
+        .returns = {1, 2},
+        .arguments[0] = {3, 0xffffffffU, 0, 0, 0, 0, 0, 0},
+        .arguments[1] = {8, 2, 0, 0, 1, 0, 0, 0},
+        .arguments[2] = {4, 0x40000U, 0, 0, 0, 0, 0, 0},
+    },
+    [FORM_REPORT_EVIDENCE] = {
+        .name = "report_evidence", .number = 518, .result = RESULT_NUMBER,
+        .returns = {0, 0},
+        .arguments[0] = {8, 1, 0, 1, 0, 0, 0, 0},
+        .arguments[1] = {4, 0x40000U, 0, 0, 0, 0, 0, 0},
+    },
     [FORM_DEBUG] = {
         .name = "debug", .number = 520, .result = RESULT_NUMBER,
         .returns = {1, 3},

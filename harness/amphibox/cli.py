@@ -9,6 +9,7 @@ from amphibox.errors import (
     STDERR,
     AmphiboxError,
     Interrupted,
+    LauncherError,
     describe,
     raise_on_signals,
     tell,
@@ -28,8 +29,8 @@ def main() -> int:
         _fill_standard_descriptors()
         command, options = commands.parse(sys.argv[1:])
         return command.perform(options)
-    except Interrupted as interruption:
-        return interruption.status
+    except (Interrupted, LauncherError) as ending:
+        return ending.status
     except (AmphiboxError, OSError) as error:
         tell(describe(error))
         return error.status if isinstance(error, AmphiboxError) else STATUS_FAILURE

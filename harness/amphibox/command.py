@@ -62,6 +62,7 @@ class Command(NamedTuple):
     trust: Trust | None = None
     network: Network | None = None
     report: bytearray | None = None  # gets what the command writes to REPORT_STREAM
+    has_input: bool = True  # if not, the caller's is left unread
 
     def frames(self, *, merge_outputs: bool) -> Iterator[Frame]:
         """Everything from OPEN to START."""

@@ -23,6 +23,13 @@ class AmphiboxError(Exception):
         self.status = status
 
 
+class LauncherError(AmphiboxError):
+    """A failure that the launcher has explained."""
+
+    def __init__(self, status: int) -> None:
+        super().__init__("the launcher failed", status)
+
+
 class MachineError(AmphiboxError):
     """The machine died, hangs or talks nonsense, so its console is worth showing."""
 

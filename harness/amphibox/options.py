@@ -34,6 +34,11 @@ class Options(argparse.Namespace):
     user: bool
     command: list[str]
     operands: list[str]
+    free_arguments: list[int]
+    from_manifest: str | None
+    # Only --from-manifest sets these.
+    records: bytes | None = None
+    program_file: str | None = None
 
 
 def size(text: str) -> int:
@@ -62,6 +67,12 @@ def port(text: str) -> int:
 def cpu_count(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,5}", text) or not 1 <= int(text) <= CPU_LIMIT:
         raise argparse.ArgumentTypeError(f"{quoted(text)} is not a number from 1 to {CPU_LIMIT}")
+    return int(text)
+
+
+def position(text: str) -> int:
+    if not re.fullmatch(r"[1-9][0-9]{0,4}", text):
+        raise argparse.ArgumentTypeError(f"{quoted(text)} is not an argument's position, from 1 on")
     return int(text)
 
 
@@ -186,8 +197,27 @@ def add_sandbox_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--allow-jit", action="store_true", help="let the program execute any of its memory"
     )
+    parser.add_argument(
+        "--free-argument",
+        dest="free_arguments",
+        action="append",
+        default=[],
+        type=position,
+        metavar="N",
+        help="leave the value of the Nth ARG out of the measurement, so that Linux may choose it",
+    )
+    parser.add_argument(
+        "--from-manifest",
+        metavar="FILE",
+        help="take all that is measured from a file of `measure --manifest`; PROGRAM is then the "
+        "program's file on this machine, and the ARGs are the values of the free arguments",
+    )
 
 
 def review_sandbox_options(parser: argparse.ArgumentParser, options: Options) -> None:
     if options.count_calls and options.stats is None:
         parser.error("--count-calls needs --stats")
+    if options.from_manifest is not None:
+        from amphibox import from_manifest  # slow to import
+
+        from_manifest.apply(options.from_manifest, options)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from typing import NamedTuple, NoReturn
 
 from amphibox import endpoints, host, progress, settings, shares, stats
 from amphibox.command import (
@@ -15,19 +16,22 @@ from amphibox.command import (
     caller,
     new_guest_folder,
 )
+from amphibox.endpoints import Endpoint
 from amphibox.errors import (
     STATUS_CANNOT_RUN,
     STATUS_FAILURE,
     STATUS_NOT_FOUND,
     AmphiboxError,
+    LauncherError,
     quoted,
 )
 from amphibox.machine import DEFAULT_MEMORY, MEBIBYTE, Configuration, Machine
+from amphibox.memory_file import MemoryFile
 from amphibox.network import Network
 from amphibox.options import Options
 from amphibox.session import Session
 from amphibox.state import StateFolder
-from amphibox.trust import Trust
+from amphibox.trust import MANIFEST_HEADER, Trust
 
 # The launcher keeps a sandbox's time limit. This much later, its machine is taken to hang.
 LAUNCHER_GRACE_SECONDS = 15
@@ -37,52 +41,140 @@ VCPU_LIMIT = 16
 
 
 def run_in_sandbox(options: Options) -> int:
-    if options.stats is None or host.is_chosen(options.machine):
-        return _launch(options, None)
-    return stats.StatsFile(options.stats).record(lambda report: _launch(options, report))
+    if host.is_chosen(options.machine):
+        _launch_on_host(options)
+    if options.stats is None:
+        return _launch(options, survey(options))
+    record = stats.StatsFile(options.stats).record
+    return record(lambda report: _launch(options, survey(options), report=report))
 
 
-def _launch(options: Options, report: bytearray | None) -> int:
+def find_program(options: Options) -> str:
     name = options.command[0]
-    program = name if "/" in name else _search_path(name)
+    program = options.program_file or (name if "/" in name else _search_path(name))
     if program is None:
         raise AmphiboxError(f"{quoted(name)}: not found in PATH", STATUS_NOT_FOUND)
-    launcher = settings.product(settings.LAUNCHER)
+    return program
+
+
+def vcpu_count(options: Options) -> int:
+    """How many a run with these options would have now."""
+    if options.cpus is None and host.is_chosen(options.machine):
+        return _vcpus_among(options, len(os.sched_getaffinity(0)))
+    if options.cpus is None and (state := StateFolder()).has_socket():
+        with state.attach() as machine:
+            return _vcpus_among(options, machine.configuration.cpus)
+    return _vcpus_among(options, 1)
+
+
+class Survey(NamedTuple):
+    named: list[Endpoint]
+    manifest: bytes  # as runtime/common/manifest.h lays it out
+
+
+def survey(options: Options, *flags: str) -> Survey:
+    """Has the launcher judge the program, hash what is trusted and make the manifest.
+
+    It does so here, where the untrusted Linux has no say and a bad program costs no boot.
+    """
     named = endpoints.resolve(options.sockets)
-    sockets = [word for endpoint in named for word in endpoint.launcher_arguments()]
-    local = [word for path in options.trusted for word in ("--trust", path)] + sockets
-    local += _launcher_arguments(options, settings.product(settings.RUNTIME), program)
-    relayed = named if options.gdb is None else [*named, endpoints.for_gdb(options.gdb, named)]
+    with MemoryFile() as saved:
+        _launch_here(
+            "hashing the trusted files",
+            options,
+            named,
+            ["--check", "--save-manifest", saved.path, *flags],
+        )
+        return Survey(named, saved.content())
+
+
+def answer(options: Options, surveyed: Survey, nonce: bytes) -> bytes:
+    """The evidence that the sandbox of these options gives, in place of running its program."""
     if host.is_chosen(options.machine):
-        if options.firmware:
-            raise AmphiboxError("--firmware means nothing on --machine host, which has booted")
-        vcpus = _vcpu_arguments(options, len(os.sched_getaffinity(0)))
-        host.warn_of_devices()
-        host.execute([launcher, *vcpus, *_stats_arguments(options, options.stats), *local])
+        _review_host(options)
+        with MemoryFile() as evidence:
+            flags = ["--nonce", nonce.hex(), "--evidence", evidence.path]
+            _launch_here("attesting", options, surveyed.named, flags)
+            return evidence.content()
+    report = bytearray()
+    if (status := _launch(options, surveyed, report=report, nonce=nonce)) != 0:
+        raise LauncherError(status)
+    return bytes(report)
 
+
+def _launch_here(activity: str, options: Options, named: list[Endpoint], flags: list[str]) -> None:
+    # Where the statistics go is not measured, but that they are wanted may be.
+    flags = [*flags, *_stats_arguments(options, options.stats and os.devnull)]
+    with _host_command(options, named, _vcpus_among(options, 1), flags) as command:
+        status = os.waitstatus_to_exitcode(progress.run(activity, command))
+    if status != 0:
+        raise LauncherError(status if status > 0 else STATUS_FAILURE)
+
+
+def _review_host(options: Options) -> None:
+    if options.firmware:
+        raise AmphiboxError("--firmware means nothing on --machine host, which has booted")
+    host.warn_of_devices()
+
+
+def _launch_on_host(options: Options) -> NoReturn:
+    named = endpoints.resolve(options.sockets)
+    if options.gdb is not None:
+        endpoints.for_gdb(options.gdb, named)
+    _review_host(options)
+    flags = _stats_arguments(options, options.stats)
+    with _host_command(options, named, vcpu_count(options), flags) as command:
+        host.execute(command)
+
+
+@contextmanager
+def _host_command(
+    options: Options, named: list[Endpoint], vcpus: int, flags: list[str]
+) -> Iterator[list[str]]:
+    command = [settings.product(settings.LAUNCHER), "--vcpus", str(vcpus), *flags]
+    command += [word for path in options.trusted for word in ("--trust", path)]
+    command += _socket_arguments(named)
+    rest = _launcher_arguments(options, settings.product(settings.RUNTIME), find_program(options))
+    if options.records is None:
+        yield command + rest
+    else:
+        with MemoryFile(options.records) as records:
+            yield [*command, "--records", records.path, *rest]
+
+
+def _launch(
+    options: Options,
+    surveyed: Survey,
+    *,
+    report: bytearray | None = None,
+    nonce: bytes | None = None,
+) -> int:
+    """On an emulated machine. `report` gets the statistics, or with a nonce the evidence."""
     view = shares.view_of(options.grants)
-    # The launcher itself judges the program and hashes what is trusted. It does so here, where the
-    # untrusted Linux has no say and a bad program costs no boot.
-    with open(os.memfd_create("trust", 0), "rb") as saved:
-        check = [launcher, "--check", "--save-trust", f"/proc/self/fd/{saved.fileno()}", *local]
-        wait_status = progress.run("hashing the trusted files", check)
-        records = saved.read()
-    if (status := os.waitstatus_to_exitcode(wait_status)) != 0:
-        return status if status > 0 else STATUS_FAILURE
-
-    brought = BroughtFile.open(program, stands_in=False)
-    inside = _launcher_arguments(options, f"{GUEST_FOLDER}/{settings.RUNTIME}", brought.guest_path)
-    trust = Trust(records, new_guest_folder()) if records else None
-    if trust is not None:
-        inside = ["--load-trust", trust.guest_folder, *inside]
-    network = Network(relayed, new_guest_folder(), sandboxed=True) if relayed else None
-    if network is not None:
-        inside = ["--socket-folder", network.guest_folder, *sockets, *inside]
-    if report is not None:
-        inside = [*_stats_arguments(options, stats.GUEST_PATH), *inside]
-    launch = [f"{GUEST_FOLDER}/bin/{settings.LAUNCHER}", *inside]
+    brought = BroughtFile.open(find_program(options), stands_in=False)
+    records = surveyed.manifest[MANIFEST_HEADER.size :]
+    trust = Trust(records, new_guest_folder(), needs_files=nonce is None)
+    launch = [f"{GUEST_FOLDER}/bin/{settings.LAUNCHER}", *trust.launcher_arguments()]
+    network = None
+    if nonce is not None:
+        launch += ["--nonce", nonce.hex(), "--evidence", stats.GUEST_PATH]
+    else:
+        named = surveyed.named
+        relayed = named if options.gdb is None else [*named, endpoints.for_gdb(options.gdb, named)]
+        if relayed:
+            network = Network(relayed, new_guest_folder(), sandboxed=True)
+            launch += ["--socket-folder", network.guest_folder, *_socket_arguments(named)]
+        if report is not None:
+            launch += _stats_arguments(options, stats.GUEST_PATH)
+    launch += _launcher_arguments(options, f"{GUEST_FOLDER}/{settings.RUNTIME}", brought.guest_path)
     command = Command(
-        launch, identity=caller(), brought=brought, trust=trust, network=network, report=report
+        launch,
+        identity=caller(),
+        brought=brought,
+        trust=trust,
+        network=network,
+        report=report,
+        has_input=nonce is None,
     )
     return _execute(command, options, view, is_launcher=True)
 
@@ -141,8 +233,12 @@ def _stats_arguments(options: Options, path: str | None) -> list[str]:
     return [] if path is None else ["--stats", path, *counting]
 
 
-def _vcpu_arguments(options: Options, machine_cpus: int) -> list[str]:
-    return ["--vcpus", str(min(options.cpus or machine_cpus, VCPU_LIMIT))]
+def _vcpus_among(options: Options, machine_cpus: int) -> int:
+    return min(options.cpus or machine_cpus, VCPU_LIMIT)
+
+
+def _socket_arguments(named: list[Endpoint]) -> list[str]:
+    return [word for endpoint in named for word in endpoint.launcher_arguments()]
 
 
 def _launcher_arguments(options: Options, runtime: str, program_file: str) -> list[str]:
@@ -151,6 +247,8 @@ def _launcher_arguments(options: Options, runtime: str, program_file: str) -> li
         arguments += [grant.option, grant.path]
     for variable in options.variables:
         arguments += ["--env", variable]
+    for position in options.free_arguments:
+        arguments += ["--free-argument", str(position)]
     if options.allow_jit:
         arguments.append("--allow-jit")
     if options.trace:
@@ -219,8 +317,8 @@ def _execute(
         if is_launcher:
             grace += LAUNCHER_GRACE_SECONDS
             launcher, *rest = command.arguments
-            vcpus = _vcpu_arguments(options, machine.configuration.cpus)
-            command = command._replace(arguments=[launcher, *vcpus, *rest])
+            vcpus = _vcpus_among(options, machine.configuration.cpus)
+            command = command._replace(arguments=[launcher, "--vcpus", str(vcpus), *rest])
         if command.trust is not None:
             trust = command.trust.for_machine(machine.configuration.shares)
             command = command._replace(trust=trust)

@@ -205,7 +205,7 @@ class Session:
                 if (more := self._input_credit.get()) is None:
                     return
                 credit += more
-            data = _read_some(min(credit, PAYLOAD_LIMIT))
+            data = _read_some(min(credit, PAYLOAD_LIMIT)) if self._command.has_input else b""
             if not data:
                 self._outgoing.put(Frame(Kind.CLOSE, STDIN))
                 return

@@ -1,7 +1,7 @@
 """The trusted files of a sandbox in an emulated machine.
 
-The launcher finds and hashes them on the host, and lists them as runtime/common/manifest.h says.
-The list is brought into the machine, with a copy of each file that the machine does not see.
+The launcher finds and hashes them on the host, and lists them among the manifest's records.
+Those are brought into the machine, with a copy of each file that the machine does not see.
 """
 
 import os
@@ -15,6 +15,8 @@ from amphibox.protocol import PAYLOAD_LIMIT, Frame, Kind
 
 COPIES_SIZE_LIMIT = 256 << 20
 
+# As runtime/common/manifest.h has them.
+MANIFEST_HEADER = struct.Struct("<6Q")
 FILE_RECORD = b"F"
 FACTS = struct.Struct("<32sQqQ")
 
@@ -28,13 +30,19 @@ class Copy(NamedTuple):
 class Trust(NamedTuple):
     records: bytes
     guest_folder: str
+    needs_files: bool  # not so if the program will not run
     copies: Sequence[Copy] = ()
 
     @property
     def copies_size(self) -> int:
         return sum(copy.size for copy in self.copies)
 
+    def launcher_arguments(self) -> list[str]:
+        return ["--load-trust", self.guest_folder, "--records", f"{self.guest_folder}/list"]
+
     def for_machine(self, present: Sequence[shares.Share]) -> "Trust":
+        if not self.needs_files:
+            return self
         unseen = [file for file in self._files() if not shares.shows(present, file.path)]
         trust = self._replace(copies=unseen)
         if trust.copies_size > COPIES_SIZE_LIMIT:

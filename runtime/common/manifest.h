@@ -23,6 +23,7 @@
 /* Each record is one of these bytes and a terminated string. */
 enum record_kind {
     RECORD_ARGUMENT = 'a',
+    RECORD_FREE = 'v', /* the next argument is free to vary, and its record is empty */
     RECORD_ENVIRONMENT = 'e',
     RECORD_FOLDER = 'f',  /* where the program starts */
     RECORD_PROGRAM = 'p', /* where it sees its own file */

@@ -46,9 +46,18 @@ enum denial {
     DENIAL_JIT,     /* other memory; the path means nothing */
     DENIAL_LISTEN,  /* a Unix socket's path, or an endpoint as the manifest spells it */
     DENIAL_CONNECT,
+    DENIAL_TPM, /* a file of /dev/attestation, on a machine with no TPM */
 };
 
 #define DENIAL_LIMIT 12
+
+/* What read_start gives. The nonce is empty when the program is to run. */
+#define START_NONCE 0
+#define START_FIRST_ARGUMENT 1
+
+#define NONCE_SIZE_LIMIT 64
+#define FREE_ARGUMENT_LIMIT 16
+#define FREE_VALUE_LIMIT 65536
 
 /* The detail of YIELD_FINISHED is an ending above a code of 8 bits. */
 #define ENDING_SHIFT 8
@@ -65,6 +74,7 @@ enum ending {
     ENDING_CHANGED_FILE,  /* the trusted file last read; code: why it could not be, or 0 */
     ENDING_BAD_INTERPRETER,
     ENDING_NOT_DEBUG, /* the manifest asks for debugging, but the domain lacks the flag */
+    ENDING_NO_TPM,    /* code: ENODEV, or else how it failed */
 };
 
 _Static_assert(FORM_COUNT <= ENDING_CODE_MASK, "a form fits in an ending's code");

@@ -121,12 +121,10 @@ static const char *find_program(const struct options *options, char *found)
     return found;
 }
 
-static void load_trust(const char *folder)
+static void load_records(const char *path)
 {
-    char path[PATH_MAX];
-    struct source list = {.name = folder, .failure_status = STATUS_OWN_FAILURE};
+    struct source list = {.name = path, .failure_status = STATUS_OWN_FAILURE};
 
-    snprintf(path, sizeof path, "%s/list", folder);
     open_source(&list, path, sizeof records);
     if (list.size >= sizeof records - records_size) {
         fail(STATUS_OWN_FAILURE, "%s: too long a list", path);
@@ -134,17 +132,16 @@ static void load_trust(const char *folder)
     read_source(&list, records + records_size);
     records_size += list.size;
     if (list.size > 0 && records[records_size - 1] != '\0') {
-        fail(STATUS_OWN_FAILURE, "%s: not a list of trusted files", path);
+        fail(STATUS_OWN_FAILURE, "%s: not a list of records", path);
     }
 }
 
-static void save_trust(const char *path, const char *list, size_t size)
+static void load_trust(const char *folder)
 {
-    FILE *file = fopen(path, "we");
+    char path[PATH_MAX];
 
-    if (file == NULL || fwrite(list, 1, size, file) != size || fclose(file) != 0) {
-        fail(STATUS_OWN_FAILURE, "--save-trust %s: %s", path, strerror(errno));
-    }
+    snprintf(path, sizeof path, "%s/list", folder);
+    load_records(path);
 }
 
 static void describe_trust(const struct options *options, const char *program_file)
@@ -157,7 +154,7 @@ static void describe_trust(const struct options *options, const char *program_fi
         trust_measure(options, program_file);
     }
     if (options->save_trust != NULL) {
-        save_trust(options->save_trust, records + start, records_size - start);
+        save_file("--save-trust", options->save_trust, records + start, records_size - start);
     }
     if (options->allow_jit) {
         image_add_record(RECORD_ALLOW_JIT, "");
@@ -206,7 +203,12 @@ static void describe_sandbox(const struct options *options, const char *program)
         describe_static_program(options, program);
     }
     for (char **word = options->command; *word != NULL; word++) {
-        image_add_record(RECORD_ARGUMENT, *word);
+        bool is_free = options_argument_is_free(options, (size_t)(word - options->command));
+
+        if (is_free) {
+            image_add_record(RECORD_FREE, "");
+        }
+        image_add_record(RECORD_ARGUMENT, is_free ? "" : *word);
     }
     for (char **variable = options->environment; *variable != NULL; variable++) {
         image_add_record(RECORD_ENVIRONMENT, *variable);
@@ -251,9 +253,14 @@ struct image image_build(const struct options *options)
 
     open_source(&program, file, PROGRAM_SIZE_LIMIT);
     open_source(&runtime, options->runtime, RUNTIME_SIZE_LIMIT);
-    describe_trust(options, file);
-    describe_sandbox(options, path);
-    describe_observation(options);
+    if (options->records != NULL) {
+        records_size = 0;
+        load_records(options->records);
+    } else {
+        describe_trust(options, file);
+        describe_sandbox(options, path);
+        describe_observation(options);
+    }
 
     size_t manifest_address = aligned(runtime.size);
     struct manifest manifest = {
@@ -290,6 +297,14 @@ struct image image_build(const struct options *options)
     }
     if (fault != NULL) {
         fail(STATUS_CANNOT_RUN, "%s: %s", program.name, fault);
+    }
+    if (options->records != NULL &&
+        !manifest_is_valid((const void *)(image.bytes + manifest_address), manifest_address)) {
+        fail(STATUS_OWN_FAILURE, "the given manifest is not one that a sandbox would accept");
+    }
+    if (options->save_manifest != NULL) {
+        save_file("--save-manifest", options->save_manifest, image.bytes + manifest_address,
+                  sizeof manifest + records_size);
     }
     return image;
 }

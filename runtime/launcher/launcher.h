@@ -34,6 +34,13 @@ struct options {
     char **trusted;     /* ends with null */
     const char *save_trust;
     const char *load_trust;
+    const char *save_manifest;
+    const char *save_measurement;
+    const char *records; /* a file with all of them, in place of those that the options imply */
+    size_t free_arguments[FREE_ARGUMENT_LIMIT]; /* positions in `command` */
+    size_t free_count;
+    const char *nonce;    /* in hexadecimal; null unless evidence is wanted */
+    const char *evidence; /* where that goes */
     const char *socket_folder;
     bool allow_jit;
     bool trace;
@@ -53,6 +60,8 @@ static inline bool options_debug(const struct options *options)
 
 /* Also adds the grants and the endpoints. */
 void options_parse(int count, char **words, struct options *options);
+
+bool options_argument_is_free(const struct options *options, size_t position);
 
 /* Zero unless it is one from 1 to 65535. */
 uint16_t port_number(const char *digits);
@@ -85,6 +94,9 @@ __attribute__((format(printf, 2, 3))) _Noreturn void fail(int status, const char
 
 /* False after an error. */
 bool write_whole(int descriptor, const void *bytes, size_t size);
+
+/* Fails in the name of the flag if it cannot. */
+void save_file(const char *flag, const char *path, const char *bytes, size_t size);
 
 /* For text that is escaped already. */
 void report_bytes(const char *bytes, size_t size);
@@ -121,6 +133,21 @@ const char *image_next_record(enum record_kind kind, const char *previous);
 bool path_search(const struct options *options, const char *name, char *found);
 
 struct image image_build(const struct options *options);
+
+/* domain.c: both say the same of an image, one to the driver and one to a hash. */
+
+/* Returns the open device. */
+int domain_create(struct image image, const struct options *options);
+void domain_save_measurement(struct image image, const struct options *options);
+
+/* Repeats a request to the driver that a signal interrupts, and fails if it is refused. */
+void device_control(int device, unsigned long request, void *argument, const char *purpose);
+
+/* attest.c: what the sandbox is told outside its measurement, and its evidence. */
+
+void attest_start(const struct options *options);
+int64_t attest_read_start(uint64_t index, void *buffer, size_t capacity);
+int attest_accept_evidence(const void *evidence, size_t size);
 
 /* canonical.c */
 
@@ -262,11 +289,6 @@ int64_t debug_serve(const void *message, size_t size, void *reply, size_t capaci
 
 /* Ends the trace's last line, if it shows a call that has not returned. */
 void trace_break(void);
-
-/* main.c */
-
-/* Repeats a request to the driver that a signal interrupts, and fails if it is refused. */
-void device_control(int device, unsigned long request, void *argument, const char *purpose);
 
 /* handles.c */
 

@@ -19,6 +19,8 @@ static const char usage[] =
     "[--allow-jit] [--env NAME=VALUE]... [--memory BYTES] [--vcpus N] [--timeout SECONDS] "
     "[--trace] [--gdb PORT] [--stats FILE] [--count-calls] "
     "[--program-file FILE] [--save-trust FILE] [--load-trust FOLDER] [--check] "
+    "[--free-argument N]... [--save-manifest FILE] [--records FILE] [--save-measurement FILE] "
+    "[--nonce HEX --evidence FILE] "
     "-- PROGRAM [ARG...]";
 
 static char *const fixed_environment[] = {
@@ -49,6 +51,12 @@ static const struct option known_options[] = {
     {"stats", required_argument, NULL, 's'},
     {"count-calls", no_argument, NULL, 'n'},
     {"check", no_argument, NULL, 'c'},
+    {"free-argument", required_argument, NULL, 'f'},
+    {"save-manifest", required_argument, NULL, 'M'},
+    {"records", required_argument, NULL, 'D'},
+    {"save-measurement", required_argument, NULL, 'u'},
+    {"nonce", required_argument, NULL, 'N'},
+    {"evidence", required_argument, NULL, 'E'},
     {NULL, 0, NULL, 0},
 };
 
@@ -120,6 +128,32 @@ static struct timespec parse_timeout(const char *text)
     return timeout;
 }
 
+bool options_argument_is_free(const struct options *options, size_t position)
+{
+    for (size_t index = 0; index < options->free_count; index++) {
+        if (options->free_arguments[index] == position) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void add_free_argument(struct options *options, const char *text)
+{
+    size_t position = port_number(text);
+
+    if (position == 0) {
+        fail(STATUS_OWN_FAILURE, "--free-argument %s: expected a position from 1 to 65535", text);
+    }
+    if (options_argument_is_free(options, position)) {
+        return;
+    }
+    if (options->free_count == FREE_ARGUMENT_LIMIT) {
+        fail(STATUS_OWN_FAILURE, "more than %d free arguments", FREE_ARGUMENT_LIMIT);
+    }
+    options->free_arguments[options->free_count++] = position;
+}
+
 static void apply(int option, char *value, struct options *options)
 {
     switch (option) {
@@ -187,6 +221,24 @@ static void apply(int option, char *value, struct options *options)
     case 'c':
         options->check_only = true;
         break;
+    case 'f':
+        add_free_argument(options, value);
+        break;
+    case 'M':
+        options->save_manifest = value;
+        break;
+    case 'D':
+        options->records = value;
+        break;
+    case 'u':
+        options->save_measurement = value;
+        break;
+    case 'N':
+        options->nonce = value;
+        break;
+    case 'E':
+        options->evidence = value;
+        break;
     default:
         fail(STATUS_OWN_FAILURE, "%s", usage);
     }
@@ -218,6 +270,15 @@ void options_parse(int count, char **words, struct options *options)
     }
     if (options->count_calls && options->stats == NULL) {
         fail(STATUS_OWN_FAILURE, "--count-calls needs --stats");
+    }
+    if ((options->nonce == NULL) != (options->evidence == NULL)) {
+        fail(STATUS_OWN_FAILURE, "--nonce and --evidence need each other");
+    }
+    for (size_t index = 0; index < options->free_count; index++) {
+        if (options->free_arguments[index] >= (size_t)(count - optind)) {
+            fail(STATUS_OWN_FAILURE, "--free-argument %zu: the program has no such argument",
+                 options->free_arguments[index]);
+        }
     }
     options->command = words + optind;
 }

@@ -14,6 +14,7 @@
 #include "launcher/network.h"
 
 #define PREFIX "amphibox: "
+#define NO_TPM "the hypervisor has no TPM (an emulated machine gets one with --tpm)"
 #define TEXT_SIZE (3 * (size_t)PATH_MAX)
 #define ESCAPE_SIZE sizeof "\\x00"
 #define DELETE_CHARACTER 0x7f
@@ -44,6 +45,15 @@ bool write_whole(int descriptor, const void *bytes, size_t size)
         done += written > 0 ? (size_t)written : 0;
     }
     return true;
+}
+
+void save_file(const char *flag, const char *path, const char *bytes, size_t size)
+{
+    FILE *file = fopen(path, "we");
+
+    if (file == NULL || fwrite(bytes, 1, size, file) != size || fclose(file) != 0) {
+        fail(STATUS_OWN_FAILURE, "%s %s: %s", flag, path, strerror(errno));
+    }
 }
 
 void report_bytes(const char *bytes, size_t size)
@@ -171,6 +181,10 @@ bool denial_advise(uint64_t denial, const char *path, char *advice)
     if (!path_is_canonical(path)) {
         return false;
     }
+    if (denial == DENIAL_TPM) {
+        snprintf(advice, ADVICE_SIZE, "denied %s: " NO_TPM, path);
+        return true;
+    }
     if (denial == DENIAL_JIT) {
         snprintf(
             advice, ADVICE_SIZE,
@@ -242,6 +256,8 @@ static _Noreturn void report_ending(uint64_t ending, int code)
     case ENDING_NOT_DEBUG:
         fail(STATUS_OWN_FAILURE,
              "the service runtime refuses to be debugged without the debug flag");
+    case ENDING_NO_TPM:
+        fail(STATUS_OWN_FAILURE, "cannot attest: %s", code == ENODEV ? NO_TPM : "the TPM failed");
     case ENDING_RUNTIME_FAULT:
         fail(STATUS_OWN_FAILURE, "the service runtime failed with exception %d", code);
     default:

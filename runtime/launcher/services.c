@@ -22,6 +22,10 @@ int64_t service_perform(enum form_name form, const uint64_t *words)
         return 0;
     case FORM_READ_TRUSTED:
         return supply_read(words[0], (void *)words[1], words[2], (int64_t)words[3]);
+    case FORM_READ_START:
+        return attest_read_start(words[0], (void *)words[1], words[2]);
+    case FORM_REPORT_EVIDENCE:
+        return attest_accept_evidence((const void *)words[0], words[1]);
     case FORM_DEBUG:
         return debug_serve((const void *)words[0], words[1], (void *)words[2], words[3]);
     case FORM_REPORT_COUNTS:

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "common/path.h"
+#include "sandbox/attestation.h"
 #include "sandbox/debug.h"
 #include "sandbox/files.h"
 #include "sandbox/forward.h"
@@ -45,6 +46,9 @@ struct registers *runtime_main(void)
     identity_start();
     current_process()->descriptors = descriptors_start();
     current_process()->folder = folder_start();
+    if (attestation_start()) {
+        attestation_answer(NULL, 0);
+    }
     jit_allowed = manifest_next(RECORD_ALLOW_JIT, NULL) != NULL;
     execute_first(view_start(program, manifest->program_size));
 

@@ -13,6 +13,7 @@ NAMES = (
     "down",
     "os",
     "doctor",
+    "measure",
     "check-report",
 )
 

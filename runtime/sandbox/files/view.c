@@ -4,6 +4,7 @@
 
 #include "../hypervisor-glue/signature.h"
 #include "common/path.h"
+#include "sandbox/attestation.h"
 #include "sandbox/files/proc.h"
 #include "sandbox/memory.h"
 #include "sandbox/process.h"
@@ -345,6 +346,7 @@ static void provide_attestation(void)
     append_text(platform, (protections & AMPHIBOX_PLATFORM_INTERRUPTS) != 0
                               ? "interrupts: confined\n"
                               : "interrupts: unconfined\n");
+    attestation_provide_devices();
 }
 
 /* A static program's path may be only the name that it was run by, so that hides no grant. */

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "sandbox/attestation.h"
 #include "sandbox/tasks/internal.h"
 
 /* execve(2), "Limits on size of arguments and environment". */
@@ -101,7 +102,7 @@ static uint64_t records_size(enum record_kind kind)
     uint64_t size = 0;
 
     for (const char *text = NULL; (text = manifest_next(kind, text)) != NULL;) {
-        size += strlen(text) + 1;
+        size += strlen(record_value(text)) + 1;
     }
     return size;
 }
@@ -111,9 +112,10 @@ static uint64_t copy_records(struct arguments *arguments, enum record_kind kind)
     uint64_t count = 0;
 
     for (const char *text = NULL; (text = manifest_next(kind, text)) != NULL; count++) {
-        size_t size = strlen(text) + 1;
+        const char *value = record_value(text);
+        size_t size = strlen(value) + 1;
 
-        memcpy(arguments->end, text, size);
+        memcpy(arguments->end, value, size);
         arguments->end += size;
     }
     return count;

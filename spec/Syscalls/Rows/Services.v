@@ -28,4 +28,8 @@ Definition services :=
     (* At the end, if the manifest allows it: how often the program made each call. *)
     service 521 "report_counts" [InBuffer 1; Length (8 * first_service)] Zero;
     (* Bytes of the manifest's Nth trusted file, from an offset. The runtime hashes them. *)
-    service 515 "read_trusted" [Integer; OutBuffer 2 Bytes; size; Word] (AtMostArgument 2) ].
+    service 515 "read_trusted" [Integer; OutBuffer 2 Bytes; size; Word] (AtMostArgument 2);
+    (* What the start is told outside the measurement: a nonce, or the value of a free argument. *)
+    service 517 "read_start" [Integer; OutBuffer 2 Bytes; size] (AtMostArgument 2);
+    (* The answer to the nonce: docs/attestation.md. *)
+    service 518 "report_evidence" [InBuffer 1; size] Zero ].
