@@ -24,7 +24,7 @@ $(COMPILER_STAMP): | $(if $(COMPILER_MARK),have-compcert)
 	@mkdir -p $(@D)
 	@if grep -qs CompCert $@ && [ $(COMPILER) = gcc ]; then \
 		echo "Replacing CompCert's image with gcc's, which is not certified" >&2; fi
-	@rm -f $(BUILD)/*.cert.json
+	@rm -f $(BUILD)/amphibox.cert.json
 	@echo '$(COMPILER_IDENTITY)' > $@
 
 COMPCERT_INPUTS := scripts/compile-with-compcert hypervisor-glue/compcert.h $(COMPILER_STAMP)

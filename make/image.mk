@@ -11,19 +11,13 @@ $(BUILD)/live/initramfs.cpio: scripts/make-live-initramfs scripts/pack-folder \
 	scripts/make-live-initramfs $(BUILD)/initramfs.cpio $(KEYBOARD_MODULES) > $@
 
 $(BUILD)/amphibox.iso: $(BUILD)/bin/amphibox $(IMAGE_FILES)
+	@rm -f $@.cert.json
 	PYTHONPATH=$(BUILD)/lib $(PYTHON) -B -P -m amphibox.menu $(BUILD) $@
 
 $(BUILD)/amphibox.deb: scripts/make-debian-package $(shell find harness/debian -type f) \
-		$(BUILD)/amphibox.elf $(BUILD)/bin/amphibox $(BUILD)/amphibox-launcher \
+		$(BUILD)/amphibox.elf $(CERTIFICATE) $(BUILD)/bin/amphibox $(BUILD)/amphibox-launcher \
 		$(BUILD)/runtime.bin $(DRIVER_SOURCES) $(MODULE_HEADERS) make/image.mk
 	scripts/make-debian-package $(BUILD) $(VERSION) $(DRIVER_SOURCES) $(MODULE_HEADERS)
-
-.PHONY: image
-image: build-packages
-	@echo 'Building $(BUILD)/amphibox.iso and $(BUILD)/amphibox.deb'
-	@$(MAKE) $(IN_PARALLEL) $(BUILD)/amphibox.iso $(BUILD)/amphibox.deb
-
-TEST_PRODUCTS += $(BUILD)/amphibox.iso $(BUILD)/amphibox.deb
 
 ODD_FIRMWARE := harness/tests/programs/boot/odd_firmware.c
 

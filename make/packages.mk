@@ -14,6 +14,7 @@ TEST_PACKAGES := $(LINT_PACKAGES) coq ocaml-nox ocaml-findlib libzarith-ocaml-de
 TEST_PACKAGES += gdb clang libclang-rt-dev
 FRAMA_C_PACKAGES := make gcc python3 frama-c-base why3 cvc4
 TEST_PACKAGES += $(FRAMA_C_PACKAGES)
+IMAGE_PACKAGES := $(BUILD_PACKAGES) $(FRAMA_C_PACKAGES) coq ocaml-nox ocaml-findlib
 FULL_TEST_PACKAGES := $(BUILD_PACKAGES) libpython3.11-testsuite netbase golang-go
 FULL_TEST_PACKAGES += git
 FULL_TEST_PACKAGES += mmdebstrap fdisk e2fsprogs
@@ -34,3 +35,7 @@ full-test-packages:
 
 frama-c-packages:
 	@scripts/install-packages $(FRAMA_C_PACKAGES)
+
+.PHONY: image-packages
+image-packages:
+	@scripts/install-packages $(IMAGE_PACKAGES)

@@ -15,6 +15,7 @@ NAMES = (
     "doctor",
     "measure",
     "check-report",
+    "verify-image",
 )
 
 

@@ -1,0 +1,1 @@
+"""Runs the checks of an image and writes its certificate. See docs/certified.md."""
