@@ -1,5 +1,5 @@
 /* Calls the monitor, and performs the effects that it asks for. It has checked every argument of
- * an effect, so nothing here decides anything. The hash effects are in measurement.c. */
+ * an effect, so nothing here decides anything. Others are in memory.c and measurement.c. */
 #include "hypercall.h"
 
 #include "backend.h"
@@ -86,18 +86,6 @@ void effect_flush(uint64_t space)
     } else {
         cpus_flush(space);
     }
-}
-
-/* An uncached mapping, or DMA that does not snoop, reads the RAM itself. */
-void effect_zero(uint64_t frame)
-{
-    zero_bytes(at_physical(frame * AMPHIBOX_FRAME_SIZE), AMPHIBOX_FRAME_SIZE);
-    write_back(at_physical(frame * AMPHIBOX_FRAME_SIZE), AMPHIBOX_FRAME_SIZE);
-}
-
-void effect_copy(uint64_t destination, uint64_t source, uint64_t length)
-{
-    copy_bytes(at_physical(destination), at_physical(source), length);
 }
 
 void effect_wipe_vcpu(uint64_t domain, uint64_t vcpu)

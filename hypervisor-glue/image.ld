@@ -5,6 +5,7 @@
 ENTRY(multiboot_entry)
 
 FRAME_SIZE = 2M;
+physical_memory = 0;
 
 PHDRS { image PT_LOAD; }
 

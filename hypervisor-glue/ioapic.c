@@ -70,11 +70,11 @@ void ioapic_guard(uint64_t address)
  * each reading of its clock. */
 void hpet_hide(void)
 {
-    struct hpet_table *table = (struct hpet_table *)acpi_find("HPET");
+    const struct span table = acpi_find("HPET");
 
     guard_registers(HPET_USUAL_ADDRESS, HPET_USUAL_SIZE, NULL);
-    if (table != NULL && table->header.length >= sizeof(*table)) {
-        guard_registers(table->address, HPET_SIZE, NULL);
-        acpi_hide(&table->header);
+    if (table.size >= sizeof(struct hpet_table)) {
+        guard_registers(SPAN_FIELD(table, struct hpet_table, address), HPET_SIZE, NULL);
+        acpi_hide(table);
     }
 }

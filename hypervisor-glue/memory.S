@@ -1,13 +1,12 @@
-/* Copying and filling, by whole words where possible: an emulator steps through each repetition. */
+/* What C cannot say about memory, and what compilers and BearSSL expect of a C library. */
 
 #define CACHE_LINE_SIZE 64
 
         .text
 
-/* void copy_bytes(void *destination, const void *source, size_t length)
- * The compiler and BearSSL call it as memcpy. */
-        .globl copy_bytes, memcpy
-copy_bytes:
+/* void *memcpy(void *destination, const void *source, size_t length)
+ * By whole words where possible: an emulator steps through each repetition. */
+        .globl memcpy
 memcpy:
         mov %rdi, %rax
         mov %rdx, %rcx
@@ -16,18 +15,6 @@ memcpy:
         mov %edx, %ecx
         and $7, %ecx
         rep movsb
-        ret
-
-/* void zero_bytes(void *destination, size_t length) */
-        .globl zero_bytes
-zero_bytes:
-        xor %eax, %eax
-        mov %rsi, %rcx
-        shr $3, %rcx
-        rep stosq
-        mov %esi, %ecx
-        and $7, %ecx
-        rep stosb
         ret
 
 /* void write_back(const void *start, size_t length)

@@ -21,18 +21,31 @@ _Static_assert(PHYSICAL_LIMIT == 1ULL << PHYSICAL_BITS, "the width of a physical
 #define SECRET __attribute__((section(".bss.secrets")))
 #endif
 
+/* image.ld puts it at address 0. Code with contracts reaches physical memory through this alone,
+ * and never reaches the hypervisor's own variables through it. */
+extern char physical_memory[];
+
 static inline void *at_physical(uint64_t address)
 {
     return (void *)address;
 }
 
+//@ assigns \nothing;
 static inline uint64_t physical_address(const volatile void *object)
 {
     return (uint64_t)object;
 }
 
-/* The two ranges must not overlap. */
+/*@ requires \valid((char *)destination + (0 .. length - 1));
+    requires \valid_read((char *)source + (0 .. length - 1));
+    requires \separated((char *)destination + (0 .. length - 1), (char *)source + (0 .. length -
+   1)); assigns ((char *)destination)[0 .. length - 1]; ensures \forall integer i; 0 <= i < length
+   ==> ((char *)destination)[i] == \old(((char *)source)[i]); */
 void copy_bytes(void *destination, const void *source, size_t length);
+
+/*@ requires \valid((char *)destination + (0 .. length - 1));
+    assigns ((char *)destination)[0 .. length - 1];
+    ensures \forall integer i; 0 <= i < length ==> ((char *)destination)[i] == 0; */
 void zero_bytes(void *destination, size_t length);
 
 /* Drops a range from every CPU's caches, so that RAM alone holds its bytes. */

@@ -2,7 +2,6 @@
 #include "boot/acpi.h"
 
 #include "console.h"
-#include "memory.h"
 
 #define EBDA_SEGMENT_ADDRESS 0x40E
 #define EBDA_SEARCH_SIZE 1024
@@ -14,8 +13,21 @@
 #define OEM_ID_SIZE 6
 #define HIDDEN_INITIAL 'x'
 
+/* 5.2.9: where the FADT has its fields. */
+#define FADT_DSDT 40
+#define FADT_SMI_CMD 48
+#define FADT_ACPI_ENABLE 52
+#define FADT_PM1A_CNT_BLK 64
+#define FADT_PM1B_CNT_BLK 68
+#define FADT_PM_TMR_BLK 76
+#define FADT_FLAGS 112
+#define FADT_RESET_SPACE 116
+#define FADT_RESET_ADDRESS 120
+#define FADT_RESET_VALUE 128
+#define FADT_X_DSDT 140
+
 /* 5.2.5.3. The fields from `length` on exist since revision 2. */
-struct __attribute__((packed)) root_pointer {
+struct root_pointer {
     uint64_t signature;
     uint8_t checksum;
     uint8_t oem_id[OEM_ID_SIZE];
@@ -25,147 +37,197 @@ struct __attribute__((packed)) root_pointer {
     uint64_t xsdt;
 };
 
-/* The XSDT or the RSDT, and the size of each address in it. */
-static const struct acpi_table *table_list;
-static size_t address_size;
+#define FIRST_ROOT_SIZE offsetof(struct root_pointer, length)
 
-static uint8_t sum_of(uint64_t address, size_t length)
+static const char too_high[] = "an ACPI table lies beyond 128 GiB";
+
+/* The address of the XSDT, if extended, or else of the RSDT. */
+static uint64_t table_list;
+static bool is_extended;
+
+/*@ requires is_physical(span) && size <= span.size;
+    assigns \nothing; */
+static uint8_t sum_of(struct span span, uint64_t size)
 {
-    const uint8_t *bytes = at_physical(address);
-    uint8_t sum = 0;
+    uint64_t sum = 0;
 
-    for (size_t index = 0; index < length; index++) {
-        sum += bytes[index];
+    /*@ loop assigns offset, sum;
+        loop variant size - offset; */
+    for (uint64_t offset = 0; offset < size; offset++) {
+        sum += span_read(span, offset, 1);
     }
-    return sum;
+    return (uint8_t)sum;
 }
 
-static const struct root_pointer *search_root_pointer(uint64_t start, uint64_t end)
+/*@ assigns \nothing;
+    ensures is_physical(\result); */
+static struct span search_root_pointer(uint64_t start, uint64_t end)
 {
+    /*@ loop assigns address;
+        loop variant end - address; */
     for (uint64_t address = start; address < end; address += PARAGRAPH_SIZE) {
-        const struct root_pointer *root = at_physical(address);
+        const struct span root = span_at(address, sizeof(struct root_pointer), too_high);
 
-        if (root->signature == ROOT_SIGNATURE &&
-            sum_of(address, offsetof(struct root_pointer, length)) == 0) {
+        if (SPAN_FIELD(root, struct root_pointer, signature) == ROOT_SIGNATURE &&
+            sum_of(root, FIRST_ROOT_SIZE) == 0) {
             return root;
         }
     }
-    return NULL;
+    return (struct span){0, 0};
 }
 
 /* 5.2.5.1. */
-static const struct root_pointer *find_root_pointer(void)
+/*@ assigns \nothing;
+    ensures is_physical(\result); */
+static struct span find_root_pointer(void)
 {
-    uint16_t segment;
+    const struct span segment = {EBDA_SEGMENT_ADDRESS, sizeof(uint16_t)};
+    const uint64_t ebda = span_read(segment, 0, segment.size) * PARAGRAPH_SIZE;
+    const struct span root = search_root_pointer(ebda, ebda == 0 ? 0 : ebda + EBDA_SEARCH_SIZE);
 
-    copy_bytes(&segment, at_physical(EBDA_SEGMENT_ADDRESS), sizeof(segment));
-
-    const uint64_t ebda = (uint64_t)segment * PARAGRAPH_SIZE;
-    const struct root_pointer *root =
-        ebda == 0 ? NULL : search_root_pointer(ebda, ebda + EBDA_SEARCH_SIZE);
-
-    return root != NULL ? root : search_root_pointer(BIOS_AREA_START, BIOS_AREA_END);
+    return root.size != 0 ? root : search_root_pointer(BIOS_AREA_START, BIOS_AREA_END);
 }
 
-struct acpi_table *acpi_table_at(uint64_t address)
+/* A table that claims to be shorter than its header has nothing but that. */
+struct span acpi_table_at(uint64_t address)
 {
-    struct acpi_table *table = at_physical(address);
+    const struct span header = span_at(address, sizeof(struct acpi_table), too_high);
+    const uint64_t length = SPAN_FIELD(header, struct acpi_table, length);
 
-    if (address > PHYSICAL_LIMIT - sizeof(*table) || table->length > PHYSICAL_LIMIT - address) {
-        refuse_boot("an ACPI table lies beyond 128 GiB");
-    }
-    return table;
+    return length < header.size ? header : span_at(address, length, too_high);
 }
 
-void acpi_start(uint64_t root_pointer)
+/*@ requires is_physical(root_pointer);
+    assigns table_list, is_extended; */
+void acpi_start(struct span root_pointer)
 {
-    const struct root_pointer *root =
-        root_pointer != 0 ? at_physical(root_pointer) : find_root_pointer();
+    const struct span root = root_pointer.size != 0 ? root_pointer : find_root_pointer();
+    uint64_t xsdt = 0;
 
-    if (root == NULL || root->signature != ROOT_SIGNATURE) {
+    if (root.size < FIRST_ROOT_SIZE ||
+        SPAN_FIELD(root, struct root_pointer, signature) != ROOT_SIGNATURE) {
         refuse_boot("the firmware has no ACPI tables");
     }
-
-    const bool extended = root->revision >= 2 && root->xsdt != 0;
-
-    table_list = acpi_table_at(extended ? root->xsdt : root->rsdt);
-    address_size = extended ? sizeof(root->xsdt) : sizeof(root->rsdt);
+    if (root.size >= sizeof(struct root_pointer) &&
+        SPAN_FIELD(root, struct root_pointer, revision) >= 2) {
+        xsdt = SPAN_FIELD(root, struct root_pointer, xsdt);
+    }
+    is_extended = xsdt != 0;
+    table_list = is_extended ? xsdt : SPAN_FIELD(root, struct root_pointer, rsdt);
 }
 
-struct acpi_table *acpi_find_later(const char *signature, size_t skipped)
+/*@ requires is_table(table) && \valid_read(signature + (0 .. ACPI_SIGNATURE_SIZE - 1));
+    assigns \nothing; */
+static bool has_signature(struct span table, const char *signature)
 {
-    uint32_t wanted;
-
-    copy_bytes(&wanted, signature, sizeof(wanted));
-    for (size_t offset = sizeof(*table_list); offset + address_size <= table_list->length;
-         offset += address_size) {
-        uint64_t address = 0;
-
-        copy_bytes(&address, at_physical(physical_address(table_list) + offset), address_size);
-        if (address != 0 && acpi_table_at(address)->signature == wanted && skipped-- == 0) {
-            return acpi_table_at(address);
+    /*@ loop assigns index;
+        loop variant ACPI_SIGNATURE_SIZE - index; */
+    for (size_t index = 0; index < ACPI_SIGNATURE_SIZE; index++) {
+        if (span_read(table, index, 1) != (uint8_t)signature[index]) {
+            return false;
         }
-    }
-    return NULL;
-}
-
-struct acpi_table *acpi_find(const char *signature)
-{
-    return acpi_find_later(signature, 0);
-}
-
-struct acpi_walk acpi_walk(struct acpi_table *table, size_t header_size, bool has_wide_lengths)
-{
-    const uint64_t start = physical_address(table);
-    const struct acpi_walk walk = {start + header_size, 0, start + table->length, has_wide_lengths};
-
-    return walk;
-}
-
-bool acpi_next(struct acpi_walk *walk)
-{
-    const size_t width = walk->has_wide_lengths ? sizeof(uint16_t) : sizeof(uint8_t);
-
-    walk->entry += walk->length;
-    if (walk->entry + 2 * width > walk->end) {
-        return false;
-    }
-    walk->length = 0;
-    copy_bytes(&walk->length, at_physical(walk->entry + width), width);
-    if (walk->length < 2 * width || walk->length > walk->end - walk->entry) {
-        refuse_boot("an entry of an ACPI table does not fit in it");
     }
     return true;
 }
 
-void *acpi_entry(const struct acpi_walk *walk, size_t size)
+struct span acpi_find_later(const char *signature, size_t skipped)
 {
-    if (walk->length < size) {
-        refuse_boot("an entry of an ACPI table is too short");
+    const struct span list = acpi_table_at(table_list);
+    const size_t width = is_extended ? sizeof(uint64_t) : sizeof(uint32_t);
+
+    /*@ loop invariant offset <= list.size;
+        loop assigns offset, skipped;
+        loop variant list.size - offset; */
+    for (uint64_t offset = sizeof(struct acpi_table); list.size - offset >= width;
+         offset += width) {
+        const uint64_t address = span_read(list, offset, width);
+
+        if (address != 0 && has_signature(acpi_table_at(address), signature) && skipped-- == 0) {
+            return acpi_table_at(address);
+        }
     }
-    return at_physical(walk->entry);
+    return (struct span){0, 0};
 }
 
-void acpi_seal(struct acpi_table *table)
+struct span acpi_find(const char *signature)
 {
-    table->checksum -= sum_of(physical_address(table), table->length);
+    return acpi_find_later(signature, 0);
+}
+
+struct acpi_walk acpi_walk(struct span table, size_t header_size, bool has_wide_lengths)
+{
+    const uint64_t skipped = header_size < table.size ? header_size : table.size;
+    const struct span rest = {table.address + skipped, table.size - skipped};
+
+    return (struct acpi_walk){.rest = rest, .has_wide_lengths = has_wide_lengths};
+}
+
+bool acpi_next(struct acpi_walk *walk)
+{
+    const char *const misfit = "an entry of an ACPI table does not fit in it";
+    const size_t width = walk->has_wide_lengths ? sizeof(uint16_t) : sizeof(uint8_t);
+    const struct span rest = walk->rest;
+
+    if (rest.size < 2 * width) {
+        return false;
+    }
+
+    const uint64_t length = span_read(rest, width, width);
+
+    if (length < 2 * width) {
+        refuse_boot(misfit);
+    }
+    walk->entry = span_part(rest, 0, length, misfit);
+    walk->rest = span_from(rest, length, misfit);
+    return true;
+}
+
+struct span acpi_entry(const struct acpi_walk *walk, size_t size)
+{
+    return span_part(walk->entry, 0, size, "an entry of an ACPI table is too short");
+}
+
+void acpi_change(struct span table, uint64_t offset, uint8_t byte)
+{
+    const uint64_t checksum = offsetof(struct acpi_table, checksum);
+
+    span_write_byte(table, offset, byte);
+    span_write_byte(table, checksum, 0);
+    span_write_byte(table, checksum, (uint8_t)-sum_of(table, table.size));
 }
 
 /* A table stays in both lists, under a name that nothing looks for. */
-void acpi_hide(struct acpi_table *table)
+void acpi_hide(struct span table)
 {
-    *(char *)&table->signature = HIDDEN_INITIAL;
-    acpi_seal(table);
+    acpi_change(table, offsetof(struct acpi_table, signature), HIDDEN_INITIAL);
+}
+
+/*@ requires is_physical(table) && offset <= FADT_X_DSDT && width <= sizeof(uint64_t);
+    assigns \nothing; */
+static uint64_t field_or_zero(struct span table, uint64_t offset, size_t width)
+{
+    return offset + width <= table.size ? span_read(table, offset, width) : 0;
 }
 
 struct acpi_fadt acpi_fadt(void)
 {
-    const struct acpi_table *table = acpi_find("FACP");
-    struct acpi_fadt fadt = {0};
+    const char signature[] = "FACP";
+    const struct span table = acpi_find(signature);
+    struct acpi_fadt fadt;
 
-    if (table != NULL) {
-        copy_bytes(&fadt, table, table->length < sizeof(fadt) ? table->length : sizeof(fadt));
+    fadt.dsdt = field_or_zero(table, FADT_X_DSDT, sizeof(uint64_t));
+    if (fadt.dsdt == 0) {
+        fadt.dsdt = field_or_zero(table, FADT_DSDT, sizeof(uint32_t));
     }
+    fadt.smi_port = field_or_zero(table, FADT_SMI_CMD, sizeof(uint32_t));
+    fadt.enable_command = field_or_zero(table, FADT_ACPI_ENABLE, sizeof(uint8_t));
+    fadt.control_ports[0] = field_or_zero(table, FADT_PM1A_CNT_BLK, sizeof(uint32_t));
+    fadt.control_ports[1] = field_or_zero(table, FADT_PM1B_CNT_BLK, sizeof(uint32_t));
+    fadt.timer_port = field_or_zero(table, FADT_PM_TMR_BLK, sizeof(uint32_t));
+    fadt.flags = field_or_zero(table, FADT_FLAGS, sizeof(uint32_t));
+    fadt.reset_space = field_or_zero(table, FADT_RESET_SPACE, sizeof(uint8_t));
+    fadt.reset_address = field_or_zero(table, FADT_RESET_ADDRESS, sizeof(uint64_t));
+    fadt.reset_value = field_or_zero(table, FADT_RESET_VALUE, sizeof(uint8_t));
     return fadt;
 }
 

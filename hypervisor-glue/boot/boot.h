@@ -6,19 +6,20 @@
 
 #include "boot/memory_map.h"
 #include "boot/screen.h"
+#include "boot/span.h"
 
 /* With its terminator. This is x86 Linux's own limit. */
 #define COMMAND_LINE_SIZE 2048
 
-struct boot_file {
-    uint64_t address;
-    uint64_t size;
+enum boot_option {
+    OPTION_ALLOW_NO_IOMMU,
+    OPTION_COUNT,
 };
 
 /* All zero after a BIOS. The firmware's boot services have ended. */
 struct uefi {
     uint64_t system_table;
-    struct boot_file map;
+    struct span map;
     uint32_t descriptor_size;
     uint32_t descriptor_version;
 };
@@ -27,22 +28,36 @@ struct boot_information {
     struct memory_map memory;
     struct memory_map vacant; /* usable where Linux can be put without overwriting anything */
     unsigned module_count;
-    struct boot_file kernel;
-    struct boot_file initramfs; /* may be empty */
+    struct span kernel;
+    struct span initramfs; /* may be empty */
     char command_line[COMMAND_LINE_SIZE];
-    uint64_t acpi_root;   /* 0 if the boot loader does not say */
-    struct screen screen; /* of kind 0 if there is none */
+    struct span acpi_root; /* empty if the boot loader does not say */
+    struct screen screen;  /* of kind 0 if there is none */
     struct uefi uefi;
 };
 
+/*@ predicate is_sound(struct boot_information *boot) =
+        \valid(boot) && boot->memory.count <= MEMORY_MAP_SIZE &&
+        boot->vacant.count <= MEMORY_MAP_SIZE && is_physical(boot->kernel) &&
+        is_physical(boot->initramfs) && is_physical(boot->acpi_root);
+
+    // A null byte follows it, unless it is empty.
+    predicate is_text(struct span text) =
+        is_physical(text) && (text.size == 0 || physical_memory[end_of(text)] == 0); */
+
+/* Which words the hypervisor's own command line had. */
+extern bool boot_options[OPTION_COUNT];
+
 /* Skips the rest of a word and the spaces after it. */
-const char *next_word(const char *text);
+/*@ requires is_physical(text);
+    assigns \nothing;
+    ensures end_of(\result) == end_of(text) && (\result.size < text.size || \result.size == 0); */
+struct span next_word(struct span text);
 
-/* Takes the hypervisor's own command line. Refuses to boot if options.c does not know a word. */
-void boot_options_read(const char *line);
-
-/* Whether that line had this word. */
-bool boot_option(const char *name);
+/* Takes that line. Refuses to boot if options.c does not know a word. */
+/*@ requires is_text(line);
+    assigns boot_options[0 .. OPTION_COUNT - 1]; */
+void boot_options_read(struct span line);
 
 /* Called by entry.S with the loader's EAX and EBX. */
 _Noreturn void boot_main(uint32_t magic, uint32_t information);

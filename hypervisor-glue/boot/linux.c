@@ -1,18 +1,10 @@
-/*
- * Loads Linux by its 64-bit boot protocol, from a bzImage or from the ELF file inside one. Linux
- * is not trusted, so nothing in either file can direct a store outside the memory found for it.
- */
+/* Starts Linux by its 64-bit boot protocol. */
 #include "boot/linux.h"
 
-#include "boot/elf.h"
+#include "boot/kernel.h"
 #include "boot/linux_protocol.h"
-#include "console.h"
-#include "image.h"
 #include "memory.h"
 
-#define LOW_DIRECTORIES 4
-#define LOW_FRAMES ((uint64_t)LOW_DIRECTORIES * PAGE_TABLE_ENTRIES)
-#define LOW_LIMIT (LOW_FRAMES * AMPHIBOX_FRAME_SIZE)
 #define GDT_ENTRIES 4
 
 /* All that Linux needs until it has tables of its own. It then takes this memory as free. */
@@ -27,136 +19,17 @@ struct handover {
     struct e820_entry more_e820[MEMORY_MAP_SIZE - E820_ENTRIES];
 };
 
-static uint64_t larger(uint64_t first, uint64_t second)
+static void describe_kernel(const struct kernel *kernel, struct setup_header *setup)
 {
-    return first > second ? first : second;
-}
-
-static bool fits(uint64_t offset, uint64_t length, uint64_t size)
-{
-    return offset <= size && length <= size - offset;
-}
-
-/* Whole frames above the hypervisor. A decompressor would move itself up from the first 16 MiB. */
-static uint64_t allocate(struct memory_map *vacant, uint64_t size)
-{
-    for (uint64_t start = physical_address(image_end); fits(start, size, LOW_LIMIT);
-         start += AMPHIBOX_FRAME_SIZE) {
-        if (memory_map_is_usable(vacant, start, size)) {
-            memory_map_add(vacant, start, size, MEMORY_RESERVED);
-            return start;
-        }
-    }
-    refuse_boot("there is too little memory in one piece below 4 GiB for Linux");
-}
-
-static bool is_elf(const struct boot_file *file)
-{
-    const struct elf_header *header = at_physical(file->address);
-
-    return file->size >= sizeof(*header) && header->magic == ELF_MAGIC;
-}
-
-static const struct elf_segment *checked_segments(const struct boot_file *file)
-{
-    const struct elf_header *header = at_physical(file->address);
-
-    if (header->class != ELF_CLASS_64 || header->machine != ELF_MACHINE_X86_64 ||
-        header->type != ELF_EXECUTABLE || header->segment_size != sizeof(struct elf_segment)) {
-        refuse_boot("the kernel is an ELF file, but not an x86-64 executable");
-    }
-    if (!fits(header->segments_offset, header->segment_count * sizeof(struct elf_segment),
-              file->size)) {
-        refuse_boot("the kernel is truncated");
-    }
-
-    const struct elf_segment *segments = at_physical(file->address + header->segments_offset);
-
-    for (unsigned index = 0; index < header->segment_count; index++) {
-        const struct elf_segment *segment = &segments[index];
-
-        if (segment->type != ELF_SEGMENT_LOAD) {
-            continue;
-        }
-        if (!fits(segment->offset, segment->file_size, file->size)) {
-            refuse_boot("the kernel is truncated");
-        }
-        if (segment->file_size > segment->memory_size ||
-            !fits(segment->physical_address, segment->memory_size, LOW_LIMIT)) {
-            refuse_boot("a segment of the kernel does not fit its place");
-        }
-    }
-    return segments;
-}
-
-/* Linux runs at any frame boundary. Its entry is a physical address. */
-static uint64_t load_elf(const struct boot_file *file, struct memory_map *vacant,
-                         struct setup_header *setup)
-{
-    const struct elf_header *header = at_physical(file->address);
-    const struct elf_segment *segments = checked_segments(file);
-    uint64_t first = LOW_LIMIT;
-    uint64_t end = 0;
-
-    for (unsigned index = 0; index < header->segment_count; index++) {
-        const struct elf_segment *segment = &segments[index];
-
-        if (segment->type == ELF_SEGMENT_LOAD) {
-            first = segment->physical_address < first ? segment->physical_address : first;
-            end = larger(end, segment->physical_address + segment->memory_size);
-        }
-    }
-    if (header->entry < first || header->entry >= end) {
-        refuse_boot("the kernel's entry point is outside its segments");
-    }
-    first -= first % AMPHIBOX_FRAME_SIZE;
-
-    const uint64_t base = allocate(vacant, end - first);
-
-    for (unsigned index = 0; index < header->segment_count; index++) {
-        const struct elf_segment *segment = &segments[index];
-
-        if (segment->type == ELF_SEGMENT_LOAD) {
-            uint8_t *place = at_physical(base + (segment->physical_address - first));
-
-            copy_bytes(place, at_physical(file->address + segment->offset), segment->file_size);
-            zero_bytes(place + segment->file_size, segment->memory_size - segment->file_size);
-        }
+    if (kernel->setup.size != 0) {
+        copy_bytes(setup, at_physical(kernel->setup.address), sizeof(*setup));
+        return;
     }
     setup->boot_flag = SETUP_BOOT_FLAG;
     setup->magic = SETUP_MAGIC;
     setup->version = SETUP_VERSION;
     setup->load_flags = SETUP_LOADED_HIGH;
     setup->kernel_alignment = AMPHIBOX_FRAME_SIZE;
-    return base + (header->entry - first);
-}
-
-static uint64_t load_bzimage(const struct boot_file *file, struct memory_map *vacant,
-                             struct setup_header *setup)
-{
-    if (fits(SETUP_HEADER_OFFSET, sizeof(*setup), file->size)) {
-        copy_bytes(setup, at_physical(file->address + SETUP_HEADER_OFFSET), sizeof(*setup));
-    }
-    if (setup->magic != SETUP_MAGIC) {
-        refuse_boot("the kernel is neither a bzImage nor an ELF file");
-    }
-    if (setup->version < SETUP_VERSION || !(setup->extended_flags & SETUP_HAS_64_BIT_ENTRY) ||
-        !setup->relocatable || setup->kernel_alignment > AMPHIBOX_FRAME_SIZE) {
-        refuse_boot("the kernel is not a 64-bit one that can be moved by 2 MiB");
-    }
-
-    const uint64_t offset = ((uint64_t)setup->setup_sectors + 1) * SETUP_SECTOR_SIZE;
-    const uint64_t size = (uint64_t)setup->kernel_paragraphs * SETUP_PARAGRAPH_SIZE;
-
-    /* The count of paragraphs is rounded up. */
-    if (!fits(offset, size, file->size + SETUP_PARAGRAPH_SIZE - 1)) {
-        refuse_boot("the kernel is truncated");
-    }
-
-    const uint64_t base = allocate(vacant, larger(size, setup->memory_size));
-
-    copy_bytes(at_physical(base), at_physical(file->address + offset), size);
-    return base + ENTRY_64_OFFSET;
 }
 
 static void map_low_memory(struct handover *handover)
@@ -262,17 +135,18 @@ static void describe_machine(const struct boot_information *boot, struct handove
 
 uint64_t linux_load(struct boot_information *boot, struct start_state *start)
 {
-    struct handover *handover = at_physical(allocate(&boot->vacant, sizeof(struct handover)));
-    struct setup_header *setup = &handover->parameters.setup;
+    const struct span place = kernel_allocate(&boot->vacant, sizeof(struct handover));
+    const struct kernel kernel = kernel_load(boot->kernel, &boot->vacant);
+    struct handover *handover = at_physical(place.address);
 
     zero_bytes(handover, sizeof(*handover));
-    start->entry = is_elf(&boot->kernel) ? load_elf(&boot->kernel, &boot->vacant, setup)
-                                         : load_bzimage(&boot->kernel, &boot->vacant, setup);
+    describe_kernel(&kernel, &handover->parameters.setup);
     describe_machine(boot, handover);
     map_low_memory(handover);
     handover->gdt[LINUX_CODE_SELECTOR / sizeof(uint64_t)] = DESCRIPTOR_CODE_64;
     handover->gdt[LINUX_DATA_SELECTOR / sizeof(uint64_t)] = DESCRIPTOR_DATA;
 
+    start->entry = kernel.entry;
     start->page_table = physical_address(handover->root_table);
     start->gdt_base = physical_address(handover->gdt);
     start->gdt_limit = sizeof(handover->gdt) - 1;

@@ -28,10 +28,22 @@ struct memory_map {
     struct memory_region regions[MEMORY_MAP_SIZE];
 };
 
+/*@ predicate is_map(struct memory_map *map) = \valid(map) && map->count <= MEMORY_MAP_SIZE;
+
+    predicate is_sorted(struct memory_map *map, integer first, integer end) =
+        \forall integer i, j; first <= i < j < end ==> map->regions[i].start <
+   map->regions[j].start;
+
+    predicate is_joined(struct memory_map *map, integer end) =
+        \forall integer i; 0 < i < end ==> map->regions[i - 1].type != map->regions[i].type; */
+
 /*
  * Where ranges overlap the higher type stays, as in Linux, so the order of additions does not
  * matter and usable RAM yields to all else. Refuses to boot if the map is full.
  */
+/*@ requires is_map(map);
+    assigns *map;
+    ensures is_map(map); */
 void memory_map_add(struct memory_map *map, uint64_t start, uint64_t length, uint32_t type);
 
 /* Of any region but the last. */
@@ -40,6 +52,11 @@ static inline uint64_t memory_map_length(const struct memory_map *map, size_t in
     return map->regions[index + 1].start - map->regions[index].start;
 }
 
+/*@ requires is_map(map);
+    assigns \nothing;
+    ensures \result ==> \exists integer i; 0 < i < map->count &&
+        map->regions[i - 1].type == MEMORY_USABLE && map->regions[i - 1].start <= start &&
+        start + length <= map->regions[i].start; */
 bool memory_map_is_usable(const struct memory_map *map, uint64_t start, uint64_t length);
 
 #endif

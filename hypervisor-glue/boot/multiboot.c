@@ -1,7 +1,6 @@
 #include "boot/multiboot.h"
 
 #include "console.h"
-#include "memory.h"
 #include "x86.h"
 
 #define HAS_COMMAND_LINE BIT(2)
@@ -29,38 +28,46 @@ struct module {
     uint32_t reserved;
 };
 
-struct __attribute__((packed)) map_entry {
-    uint32_t size; /* of what follows it */
-    struct multiboot_region region;
-};
+/* Each region of the map comes after its size. */
+#define SIZE_WIDTH sizeof(uint32_t)
 
-void multiboot_add_region(struct boot_information *boot, const struct multiboot_region *region)
+static const char too_high[] = "the boot information lies beyond 128 GiB";
+
+void multiboot_add_region(struct boot_information *boot, struct span region)
 {
-    memory_map_add(&boot->memory, region->base, region->length, region->type);
-    memory_map_add(&boot->vacant, region->base, region->length, region->type);
+    const uint64_t base = SPAN_FIELD(region, struct multiboot_region, base);
+    const uint64_t length = SPAN_FIELD(region, struct multiboot_region, length);
+    const uint32_t type = SPAN_FIELD(region, struct multiboot_region, type);
+
+    memory_map_add(&boot->memory, base, length, type);
+    memory_map_add(&boot->vacant, base, length, type);
 }
 
-static void read_command_line(const char *string, char *command_line)
+/*@ requires is_physical(line) && \valid(command_line + (0 .. COMMAND_LINE_SIZE - 1));
+    assigns command_line[0 .. COMMAND_LINE_SIZE - 1];
+    ensures line.size < COMMAND_LINE_SIZE && command_line[line.size] == 0; */
+static void read_command_line(struct span line, char *command_line)
 {
-    size_t length = 0;
-
-    for (; string[length] != '\0'; length++) {
-        if (length == COMMAND_LINE_SIZE - 1) {
-            refuse_boot("Linux's command line is longer than 2047 bytes");
-        }
-        command_line[length] = string[length];
+    if (line.size >= COMMAND_LINE_SIZE) {
+        refuse_boot("Linux's command line is longer than 2047 bytes");
     }
-    command_line[length] = '\0';
+    /*@ loop assigns offset, command_line[0 .. COMMAND_LINE_SIZE - 1];
+        loop variant line.size - offset; */
+    for (uint64_t offset = 0; offset < line.size; offset++) {
+        command_line[offset] = (char)span_read(line, offset, 1);
+    }
+    command_line[line.size] = '\0';
 }
 
-void multiboot_add_module(struct boot_information *boot, uint32_t start, uint32_t end,
-                          const char *line)
+void multiboot_add_module(struct boot_information *boot, uint64_t start, uint64_t end,
+                          struct span line)
 {
-    const struct boot_file file = {start, end - start};
-
     if (end < start) {
         refuse_boot("a module ends before it starts");
     }
+
+    const struct span file = span_at(start, end - start, too_high);
+
     if (boot->module_count == 0) {
         boot->kernel = file;
         read_command_line(line, boot->command_line);
@@ -74,37 +81,82 @@ void multiboot_add_module(struct boot_information *boot, uint32_t start, uint32_
 }
 
 /* The first word of a string is the name of a file. */
-static const char *arguments_at(uint32_t string)
+/*@ assigns \nothing;
+    ensures is_text(\result); */
+static struct span arguments_at(uint64_t string)
 {
-    return string == 0 ? "" : next_word(at_physical(string));
+    if (string == 0) {
+        return (struct span){0, 0};
+    }
+    return next_word(span_text(span_at(string, PHYSICAL_LIMIT - string, too_high), too_high));
 }
 
-static void read_version_1(const struct information *information, struct boot_information *boot)
+/*@ requires is_physical(map) && is_sound(boot);
+    assigns *boot;
+    ensures is_sound(boot); */
+static void read_map(struct span map, struct boot_information *boot)
 {
-    const uint32_t map_length = information->flags & HAS_MEMORY_MAP ? information->map_length : 0;
-    const uint32_t module_count = information->flags & HAS_MODULES ? information->module_count : 0;
-    const struct module *modules = at_physical(information->modules);
+    const char *const misfit = "an entry of the memory map does not fit in it";
 
-    if (information->flags & HAS_COMMAND_LINE) {
-        boot_options_read(arguments_at(information->command_line));
+    /*@ loop invariant is_physical(map) && is_sound(boot);
+        loop assigns map, *boot;
+        loop variant map.size; */
+    while (map.size >= SIZE_WIDTH + MULTIBOOT_REGION_SIZE) {
+        const uint64_t size = span_read(map, 0, SIZE_WIDTH);
+
+        map = span_from(map, SIZE_WIDTH, misfit);
+        multiboot_add_region(boot, map);
+        map = span_from(map, size, misfit);
     }
-    for (uint64_t offset = 0; offset + sizeof(struct map_entry) <= map_length;) {
-        const struct map_entry *entry = at_physical(information->map + offset);
+}
 
-        multiboot_add_region(boot, &entry->region);
-        offset += sizeof(entry->size) + entry->size;
+/*@ requires is_physical(modules) && is_sound(boot);
+    assigns *boot;
+    ensures is_sound(boot); */
+static void read_modules(struct span modules, struct boot_information *boot)
+{
+    /*@ loop invariant is_physical(modules) && is_sound(boot);
+        loop assigns modules, *boot;
+        loop variant modules.size; */
+    while (modules.size >= sizeof(struct module)) {
+        const uint64_t start = SPAN_FIELD(modules, struct module, start);
+        const uint64_t end = SPAN_FIELD(modules, struct module, end);
+        const struct span line = arguments_at(SPAN_FIELD(modules, struct module, string));
+
+        multiboot_add_module(boot, start, end, line);
+        modules = span_from(modules, sizeof(struct module), too_high);
     }
-    for (uint32_t index = 0; index < module_count; index++) {
-        const struct module *module = &modules[index];
+}
 
-        multiboot_add_module(boot, module->start, module->end, arguments_at(module->string));
+/*@ requires is_sound(boot);
+    assigns *boot, boot_options[0 .. OPTION_COUNT - 1];
+    ensures is_sound(boot); */
+static void read_version_1(uint32_t address, struct boot_information *boot)
+{
+    const struct span information = span_at(address, sizeof(struct information), too_high);
+    const uint64_t flags = SPAN_FIELD(information, struct information, flags);
+
+    if (flags & HAS_COMMAND_LINE) {
+        boot_options_read(arguments_at(SPAN_FIELD(information, struct information, command_line)));
+    }
+    if (flags & HAS_MEMORY_MAP) {
+        const uint64_t map = SPAN_FIELD(information, struct information, map);
+        const uint64_t length = SPAN_FIELD(information, struct information, map_length);
+
+        read_map(span_at(map, length, too_high), boot);
+    }
+    if (flags & HAS_MODULES) {
+        const uint64_t modules = SPAN_FIELD(information, struct information, modules);
+        const uint64_t count = SPAN_FIELD(information, struct information, module_count);
+
+        read_modules(span_at(modules, count * sizeof(struct module), too_high), boot);
     }
 }
 
 void multiboot_read(uint32_t magic, uint32_t address, struct boot_information *boot)
 {
     if (magic == MULTIBOOT_LOADER_MAGIC) {
-        read_version_1(at_physical(address), boot);
+        read_version_1(address, boot);
     } else if (magic == MULTIBOOT2_LOADER_MAGIC) {
         multiboot2_read(address, boot);
     } else {

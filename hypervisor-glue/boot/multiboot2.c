@@ -24,21 +24,20 @@ struct header {
     uint32_t reserved;
 };
 
+/* Its content follows. */
 struct tag {
     uint32_t type;
     uint32_t size;
 };
 
+/* Its string follows. */
 struct module_tag {
-    struct tag tag;
     uint32_t start;
     uint32_t end;
-    char string[];
 };
 
 /* Either memory map. Its entries follow. */
 struct map_tag {
-    struct tag tag;
     uint32_t entry_size;
     uint32_t version;
 };
@@ -52,119 +51,213 @@ struct uefi_descriptor {
     uint64_t pages;
 };
 
-/* Searching by type lets the screen start before anything is refused. */
-static const void *find_tag(uint64_t list, const struct tag *after, uint32_t type)
+static const char misfit[] = "a tag of the boot information does not fit in it";
+static const char too_short[] = "a tag of the boot information is too short";
+
+/*
+ * The content of the first tag of a type that lies above an address, or all zero if there is none.
+ * Searching by type lets the screen start before anything is refused.
+ */
+/*@ requires is_physical(list);
+    assigns \nothing;
+    ensures \result.address == \result.size == 0 ||
+        (lies_within(\result, list) && \result.address > above && \result.size >= least_size); */
+static struct span find_tag(struct span list, uint32_t type, uint64_t least_size, uint64_t above)
 {
-    const struct header *header = at_physical(list);
+    /*@ loop invariant offset <= list.size + MULTIBOOT2_ALIGNMENT;
+        loop assigns offset;
+        loop variant list.size - offset; */
+    for (uint64_t offset = sizeof(struct header); offset + sizeof(struct tag) <= list.size;) {
+        const struct span heading = span_from(list, offset, misfit);
+        const struct span tag =
+            span_part(heading, 0, SPAN_FIELD(heading, struct tag, size), misfit);
+        const struct span content = span_from(tag, sizeof(struct tag), misfit);
 
-    for (uint64_t offset = sizeof(*header); offset + sizeof(struct tag) <= header->size;) {
-        const struct tag *tag = at_physical(list + offset);
-
-        if (tag->size < sizeof(*tag) || tag->size > header->size - offset) {
-            refuse_boot("a tag of the boot information does not fit in it");
+        if (SPAN_FIELD(heading, struct tag, type) == type && content.address > above) {
+            if (content.size < least_size) {
+                refuse_boot(too_short);
+            }
+            return content;
         }
-        if (tag->type == type && physical_address(tag) > physical_address(after)) {
-            return tag;
-        }
-        offset += tag->size + (-tag->size % MULTIBOOT2_ALIGNMENT);
+        offset += tag.size + (-tag.size % MULTIBOOT2_ALIGNMENT);
     }
-    return NULL;
+    return (struct span){0, 0};
 }
 
-/* The address of what follows a tag's type and size, or 0 if there is no such tag. */
-static uint64_t find_content(uint64_t list, uint32_t type)
+/*@ requires is_physical(map) && map.size >= sizeof(struct map_tag);
+    assigns \nothing;
+    ensures \result >= least_size; */
+static uint64_t entry_size_of(struct span map, uint64_t least_size)
 {
-    const struct tag *tag = find_tag(list, NULL, type);
+    const uint64_t size = SPAN_FIELD(map, struct map_tag, entry_size);
 
-    return tag == NULL ? 0 : physical_address(tag + 1);
-}
-
-/* NULL past the last one. */
-static void *map_entry(const struct map_tag *map, uint64_t index, size_t least_size)
-{
-    const uint64_t offset = sizeof(*map) + index * map->entry_size;
-
-    if (map->entry_size < least_size) {
+    if (size < least_size) {
         refuse_boot("the entries of a memory map are too short");
     }
-    return offset + map->entry_size > map->tag.size ? NULL
-                                                    : at_physical(physical_address(map) + offset);
+    return size;
+}
+
+/*@ requires is_physical(tag) && tag.size >= sizeof(struct screen) && \valid(screen);
+    assigns screen->colours[0 .. SCREEN_COLOURS - 1]; */
+static void read_colours(struct span tag, struct screen *screen)
+{
+    /*@ loop assigns index, screen->colours[0 .. SCREEN_COLOURS - 1];
+        loop variant SCREEN_COLOURS - index; */
+    for (size_t index = 0; index < SCREEN_COLOURS; index++) {
+        const size_t offset =
+            offsetof(struct screen, colours) + index * sizeof(struct colour_field);
+
+        screen->colours[index].position = span_read(tag, offset, 1);
+        screen->colours[index].size = span_read(tag, offset + 1, 1);
+    }
 }
 
 /* A screen that the hypervisor cannot reach is out of Linux's reach too. */
-static void read_screen(const struct screen *screen, struct boot_information *boot)
+/*@ requires is_physical(list) && \valid(screen);
+    assigns *screen; */
+static void read_screen(struct span list, struct screen *screen)
 {
-    if ((screen->kind == SCREEN_PIXELS || screen->kind == SCREEN_TEXT) &&
-        screen->address < PHYSICAL_LIMIT &&
-        (uint64_t)screen->pitch * screen->height <= PHYSICAL_LIMIT - screen->address) {
-        boot->screen = *screen;
-        screen_use(&boot->screen);
-    }
-}
+    const struct span tag = find_tag(list, TAG_SCREEN, offsetof(struct screen, colours), 0);
 
-static void read_uefi_descriptor(struct uefi_descriptor *descriptor, struct boot_information *boot)
-{
-    const uint64_t length = descriptor->pages * PAGE_SIZE;
-
-    /* Some firmware still uses these when Linux gives its runtime services their addresses. */
-    if (descriptor->type == UEFI_BOOT_SERVICES_CODE ||
-        descriptor->type == UEFI_BOOT_SERVICES_DATA) {
-        memory_map_add(&boot->vacant, descriptor->start, length, MEMORY_RESERVED);
-    }
-    /* Linux's decompressor picks its random place from this map, and not from the other. */
-    if (descriptor->type == UEFI_CONVENTIONAL && descriptor->start < physical_address(image_end) &&
-        physical_address(image_start) < descriptor->start + length) {
-        descriptor->type = UEFI_LOADER_DATA;
-    }
-}
-
-static void read_uefi(uint64_t list, struct boot_information *boot)
-{
-    const uint64_t system_table = find_content(list, TAG_UEFI_64);
-    const struct map_tag *map = find_tag(list, NULL, TAG_UEFI_MAP);
-    struct uefi_descriptor *descriptor;
-
-    if (find_content(list, TAG_UEFI_32) != 0) {
-        refuse_boot("the firmware is a 32-bit UEFI");
-    }
-    if (system_table == 0) {
+    if (tag.address == 0) {
         return;
     }
-    if (map == NULL) {
+
+    const uint64_t address = SPAN_FIELD(tag, struct screen, address);
+    const uint64_t pitch = SPAN_FIELD(tag, struct screen, pitch);
+    const uint64_t height = SPAN_FIELD(tag, struct screen, height);
+    const uint64_t kind = SPAN_FIELD(tag, struct screen, kind);
+
+    if ((kind != SCREEN_PIXELS && kind != SCREEN_TEXT) || address >= PHYSICAL_LIMIT ||
+        pitch * height > PHYSICAL_LIMIT - address) {
+        return;
+    }
+    if (kind == SCREEN_PIXELS) {
+        read_colours(span_part(tag, 0, sizeof(struct screen), too_short), screen);
+    }
+    screen->address = address;
+    screen->pitch = pitch;
+    screen->width = SPAN_FIELD(tag, struct screen, width);
+    screen->height = height;
+    screen->depth = SPAN_FIELD(tag, struct screen, depth);
+    screen->kind = kind;
+    screen_use(screen);
+}
+
+/*@ requires is_physical(list) && is_sound(boot);
+    assigns *boot;
+    ensures is_sound(boot); */
+static void read_regions(struct span list, struct boot_information *boot)
+{
+    const struct span map = find_tag(list, TAG_MEMORY_MAP, sizeof(struct map_tag), 0);
+
+    if (map.address == 0) {
+        return;
+    }
+
+    const uint64_t size = entry_size_of(map, MULTIBOOT_REGION_SIZE);
+
+    /*@ loop invariant offset <= map.size && is_sound(boot);
+        loop assigns offset, *boot;
+        loop variant map.size - offset; */
+    for (uint64_t offset = sizeof(struct map_tag); map.size - offset >= size; offset += size) {
+        multiboot_add_region(boot, span_part(map, offset, size, misfit));
+    }
+}
+
+/*@ requires is_physical(list) && is_sound(boot);
+    assigns *boot;
+    ensures is_sound(boot); */
+static void read_module_tags(struct span list, struct boot_information *boot)
+{
+    /*@ loop invariant above <= end_of(list) && is_sound(boot);
+        loop assigns above, *boot;
+        loop variant end_of(list) - above; */
+    for (uint64_t above = 0;;) {
+        const struct span module = find_tag(list, TAG_MODULE, sizeof(struct module_tag), above);
+
+        if (module.address == 0) {
+            return;
+        }
+
+        const uint64_t start = SPAN_FIELD(module, struct module_tag, start);
+        const uint64_t end = SPAN_FIELD(module, struct module_tag, end);
+        const struct span string = span_from(module, sizeof(struct module_tag), too_short);
+
+        multiboot_add_module(boot, start, end, span_text(string, too_short));
+        above = module.address;
+    }
+}
+
+/*@ requires is_physical(entry) && entry.size >= sizeof(struct uefi_descriptor) && is_sound(boot);
+    assigns boot->vacant, physical_memory[entry.address];
+    ensures is_sound(boot); */
+static void read_uefi_descriptor(struct span entry, struct boot_information *boot)
+{
+    const uint64_t type = SPAN_FIELD(entry, struct uefi_descriptor, type);
+    const uint64_t start = SPAN_FIELD(entry, struct uefi_descriptor, start);
+    const uint64_t length = SPAN_FIELD(entry, struct uefi_descriptor, pages) * PAGE_SIZE;
+
+    /* Some firmware still uses these when Linux gives its runtime services their addresses. */
+    if (type == UEFI_BOOT_SERVICES_CODE || type == UEFI_BOOT_SERVICES_DATA) {
+        memory_map_add(&boot->vacant, start, length, MEMORY_RESERVED);
+    }
+    /* Linux's decompressor picks its random place from this map, and not from the other. */
+    if (type == UEFI_CONVENTIONAL && start < physical_address(image_end) &&
+        physical_address(image_start) < start + length) {
+        span_write_byte(entry, offsetof(struct uefi_descriptor, type), UEFI_LOADER_DATA);
+    }
+}
+
+/*@ requires is_physical(list) && is_sound(boot);
+    assigns *boot, physical_memory[list.address .. end_of(list) - 1];
+    ensures is_sound(boot); */
+static void read_uefi(struct span list, struct boot_information *boot)
+{
+    const struct span system_table = find_tag(list, TAG_UEFI_64, sizeof(uint64_t), 0);
+    const struct span map = find_tag(list, TAG_UEFI_MAP, sizeof(struct map_tag), 0);
+
+    if (find_tag(list, TAG_UEFI_32, 0, 0).address != 0) {
+        refuse_boot("the firmware is a 32-bit UEFI");
+    }
+    if (system_table.address == 0) {
+        return;
+    }
+    if (map.address == 0) {
         refuse_boot("the boot loader gave no UEFI memory map");
     }
-    for (uint64_t index = 0; (descriptor = map_entry(map, index, sizeof(*descriptor))); index++) {
-        read_uefi_descriptor(descriptor, boot);
-        boot->uefi.map.size += map->entry_size;
+
+    const uint64_t size = entry_size_of(map, sizeof(struct uefi_descriptor));
+    uint64_t offset = sizeof(struct map_tag);
+
+    /*@ loop invariant offset <= map.size && is_sound(boot);
+        loop assigns offset, boot->vacant, physical_memory[list.address .. end_of(list) - 1];
+        loop variant map.size - offset; */
+    for (; map.size - offset >= size; offset += size) {
+        read_uefi_descriptor(span_part(map, offset, size, misfit), boot);
     }
-    copy_bytes(&boot->uefi.system_table, at_physical(system_table), sizeof(uint64_t));
-    boot->uefi.map.address = physical_address(map + 1);
-    boot->uefi.descriptor_size = map->entry_size;
-    boot->uefi.descriptor_version = map->version;
+    boot->uefi.system_table = span_read(system_table, 0, sizeof(uint64_t));
+    boot->uefi.map.address = map.address + sizeof(struct map_tag);
+    boot->uefi.map.size = offset - sizeof(struct map_tag);
+    boot->uefi.descriptor_size = size;
+    boot->uefi.descriptor_version = SPAN_FIELD(map, struct map_tag, version);
 }
 
 void multiboot2_read(uint32_t address, struct boot_information *boot)
 {
-    const struct header *header = at_physical(address);
-    const uint64_t screen = find_content(address, TAG_SCREEN);
-    const uint64_t line = find_content(address, TAG_COMMAND_LINE);
-    const uint64_t acpi_2 = find_content(address, TAG_ACPI_2);
-    const struct map_tag *map = find_tag(address, NULL, TAG_MEMORY_MAP);
-    const struct multiboot_region *region;
-    const struct module_tag *module = NULL;
+    const struct span header = span_at(address, sizeof(struct header), misfit);
+    const struct span list = span_at(address, SPAN_FIELD(header, struct header, size), misfit);
+    const struct span line = find_tag(list, TAG_COMMAND_LINE, 0, 0);
+    const struct span acpi_2 = find_tag(list, TAG_ACPI_2, 0, 0);
 
-    if (screen != 0) {
-        read_screen(at_physical(screen), boot);
+    read_screen(list, &boot->screen);
+    if (line.address != 0) {
+        boot_options_read(span_text(line, too_short));
     }
-    boot_options_read(line == 0 ? "" : at_physical(line));
-    for (uint64_t index = 0; map && (region = map_entry(map, index, sizeof(*region))); index++) {
-        multiboot_add_region(boot, region);
-    }
-    while ((module = find_tag(address, (const struct tag *)module, TAG_MODULE))) {
-        multiboot_add_module(boot, module->start, module->end, module->string);
-    }
-    read_uefi(address, boot);
-    boot->acpi_root = acpi_2 != 0 ? acpi_2 : find_content(address, TAG_ACPI_1);
+    read_regions(list, boot);
+    read_module_tags(list, boot);
+    read_uefi(list, boot);
+    boot->acpi_root = acpi_2.address != 0 ? acpi_2 : find_tag(list, TAG_ACPI_1, 0, 0);
     /* Linux reads the UEFI map where it lies. */
-    memory_map_add(&boot->vacant, address, header->size, MEMORY_RESERVED);
+    memory_map_add(&boot->vacant, list.address, list.size, MEMORY_RESERVED);
 }

@@ -36,6 +36,13 @@ struct wide_entry {
     uint32_t flags;
 };
 
+/* What an entry of the MADT says, if its type is one of the three. */
+struct controller {
+    uint8_t type;
+    uint32_t id_or_address;
+    uint32_t flags;
+};
+
 /* In entry.S. The first CPU to get through the trampoline takes the stack and leaves a zero. */
 extern const uint8_t trampoline[];
 extern const uint8_t trampoline_end[];
@@ -128,11 +135,31 @@ static void reset_other_cpus(void)
     }
 }
 
+/*@ requires \valid_read(walk) && is_physical(walk->entry);
+    assigns \nothing; */
+static struct controller read_controller(const struct acpi_walk *walk)
+{
+    struct controller controller = {.type = span_read(acpi_entry(walk, 1), 0, 1)};
+
+    if (controller.type == MADT_LOCAL_APIC) {
+        const struct span entry = acpi_entry(walk, sizeof(struct local_apic_entry));
+
+        controller.id_or_address = SPAN_FIELD(entry, struct local_apic_entry, id);
+        controller.flags = SPAN_FIELD(entry, struct local_apic_entry, flags);
+    } else if (controller.type == MADT_LOCAL_X2APIC || controller.type == MADT_IO_APIC) {
+        const struct span entry = acpi_entry(walk, sizeof(struct wide_entry));
+
+        controller.id_or_address = SPAN_FIELD(entry, struct wide_entry, id_or_address);
+        controller.flags = SPAN_FIELD(entry, struct wide_entry, flags);
+    }
+    return controller;
+}
+
 void processors_start(const struct memory_map *memory)
 {
-    struct acpi_table *madt = acpi_find("APIC");
+    const struct span madt = acpi_find("APIC");
 
-    if (madt == NULL) {
+    if (madt.size == 0) {
         refuse_boot("no ACPI table lists the machine's CPUs");
     }
     guard_registers(APIC_ADDRESS, APIC_RANGE_SIZE, apic_serve_access);
@@ -140,20 +167,12 @@ void processors_start(const struct memory_map *memory)
     start_this_cpu(&cpus[0]);
     reset_other_cpus();
     for (struct acpi_walk walk = acpi_walk(madt, MADT_HEADER_SIZE, false); acpi_next(&walk);) {
-        const uint8_t *type = acpi_entry(&walk, sizeof(*type));
+        const struct controller controller = read_controller(&walk);
 
-        if (*type == MADT_LOCAL_APIC) {
-            const struct local_apic_entry *entry = acpi_entry(&walk, sizeof(*entry));
-
-            add_cpu(memory, entry->id, entry->flags);
-        } else if (*type == MADT_LOCAL_X2APIC || *type == MADT_IO_APIC) {
-            const struct wide_entry *entry = acpi_entry(&walk, sizeof(*entry));
-
-            if (*type == MADT_IO_APIC) {
-                ioapic_guard(entry->id_or_address);
-            } else {
-                add_cpu(memory, entry->id_or_address, entry->flags);
-            }
+        if (controller.type == MADT_IO_APIC) {
+            ioapic_guard(controller.id_or_address);
+        } else if (controller.type == MADT_LOCAL_APIC || controller.type == MADT_LOCAL_X2APIC) {
+            add_cpu(memory, controller.id_or_address, controller.flags);
         }
     }
 }

@@ -144,21 +144,22 @@ void pci_guard_function(uint16_t bus_device_function)
 
 void pci_start(void)
 {
-    const struct acpi_table *mcfg = acpi_find("MCFG");
-    const size_t length = mcfg != NULL ? mcfg->length : 0;
+    const struct span mcfg = acpi_find("MCFG");
 
     guard_ports(ADDRESS_PORT, sizeof(uint32_t), serve_address_port);
     guard_ports(DATA_PORT, sizeof(uint32_t), serve_data_port);
-    for (size_t end = MCFG_HEADER_SIZE + sizeof(struct mcfg_entry); end <= length;
-         end += sizeof(struct mcfg_entry)) {
-        const struct mcfg_entry *entry = at_physical(physical_address(mcfg) + end - sizeof(*entry));
+    for (uint64_t offset = MCFG_HEADER_SIZE; offset + sizeof(struct mcfg_entry) <= mcfg.size;
+         offset += sizeof(struct mcfg_entry)) {
+        const struct span entry = {mcfg.address + offset, sizeof(struct mcfg_entry)};
+        const uint64_t base = SPAN_FIELD(entry, struct mcfg_entry, base);
+        const uint64_t first_bus = SPAN_FIELD(entry, struct mcfg_entry, first_bus);
+        const uint64_t last_bus = SPAN_FIELD(entry, struct mcfg_entry, last_bus);
+        const bool is_first_segment = SPAN_FIELD(entry, struct mcfg_entry, segment) == 0;
 
-        if (entry->segment == 0 && mmconfig_base == 0) {
-            mmconfig_base = entry->base;
+        if (is_first_segment && mmconfig_base == 0) {
+            mmconfig_base = base;
         }
-        guard_registers(entry->base + entry->first_bus * BUS_SIZE,
-                        (entry->last_bus + 1ULL - entry->first_bus) * BUS_SIZE,
-                        entry->segment == 0 && entry->base == mmconfig_base ? serve_mmconfig
-                                                                            : NULL);
+        guard_registers(base + first_bus * BUS_SIZE, (last_bus + 1 - first_bus) * BUS_SIZE,
+                        is_first_segment && base == mmconfig_base ? serve_mmconfig : NULL);
     }
 }

@@ -3,7 +3,6 @@
 #include "console.h"
 #include "cpus.h"
 #include "guards/internal.h"
-#include "memory.h"
 
 /* ACPI Specification 6.4, 4.8.3.2.1: the second byte of a PM1 control register. */
 #define SLEEP_TYPE_SHIFT 2
@@ -48,29 +47,44 @@ static void serve_control(struct cpu *cpu, struct access *access)
 }
 
 /* Zero and one are their own opcodes. */
-static void read_off_types(const uint8_t *element)
+/*@ requires is_physical(state) && state.size == STATE_SIZE;
+    assigns off_types[0 .. 1]; */
+static void read_off_types(struct span state)
 {
+    uint64_t offset = STATE_TYPES;
+
+    /*@ loop invariant index <= 2 && offset <= STATE_TYPES + 2 * index;
+        loop assigns index, offset, off_types[0 .. 1];
+        loop variant 2 - index; */
     for (size_t index = 0; index < COUNT_OF(off_types); index++) {
-        element += *element == AML_BYTE ? 1 : 0;
-        off_types[index] = *element++;
+        offset += span_read(state, offset, 1) == AML_BYTE ? 1 : 0;
+        off_types[index] = span_read(state, offset, 1);
+        offset++;
     }
 }
 
 /* Renames S1 to S4, so that Linux does not offer them, and learns how S5 is asked for. */
-static void edit_states(struct acpi_table *table)
+/*@ requires is_table(table);
+    assigns off_types[0 .. 1], physical_memory[table.address .. end_of(table) - 1]; */
+static void edit_states(struct span table)
 {
-    for (size_t offset = sizeof(*table); offset + STATE_SIZE <= table->length; offset++) {
-        uint8_t *name = at_physical(physical_address(table) + offset);
+    /*@ loop invariant offset <= table.size;
+        loop assigns offset, off_types[0 .. 1], physical_memory[table.address .. end_of(table) - 1];
+        loop variant table.size - offset; */
+    for (uint64_t offset = sizeof(struct acpi_table); table.size - offset >= STATE_SIZE; offset++) {
+        const struct span state = {table.address + offset, STATE_SIZE};
 
-        if (name[0] != '_' || name[1] != 'S' || name[3] != '_' ||
-            name[STATE_PACKAGE] != AML_PACKAGE) {
+        if (span_read(state, 0, 1) != '_' || span_read(state, 1, 1) != 'S' ||
+            span_read(state, 3, 1) != '_' || span_read(state, STATE_PACKAGE, 1) != AML_PACKAGE) {
             continue;
         }
-        if (name[2] == '5') {
-            read_off_types(&name[STATE_TYPES]);
-        } else if ('1' <= name[2] && name[2] <= '4') {
-            name[0] = 'X';
-            acpi_seal(table);
+
+        const uint64_t digit = span_read(state, 2, 1);
+
+        if (digit == '5') {
+            read_off_types(state);
+        } else if ('1' <= digit && digit <= '4') {
+            acpi_change(table, offset, 'X');
         }
     }
 }
@@ -85,8 +99,8 @@ void sleep_start(const struct acpi_fadt *fadt)
         control_ports[index] = (uint16_t)fadt->control_ports[index];
         guard_ports(control_ports[index], sizeof(uint16_t), serve_control);
     }
-    edit_states(acpi_table_at(fadt->wide_dsdt != 0 ? fadt->wide_dsdt : fadt->dsdt));
-    for (size_t index = 0; acpi_find_later("SSDT", index) != NULL; index++) {
+    edit_states(acpi_table_at(fadt->dsdt));
+    for (size_t index = 0; acpi_find_later("SSDT", index).size != 0; index++) {
         edit_states(acpi_find_later("SSDT", index));
     }
 }

@@ -78,29 +78,29 @@ static _Alignas(PAGE_SIZE) struct device_entry devices[DEVICE_COUNT];
 static _Alignas(PAGE_SIZE) uint32_t remap_table[REMAP_COUNT];
 
 /* The firmware may describe a unit once in each type. */
-static const char *survey(struct acpi_table *ivrs)
+static const char *survey(struct span ivrs)
 {
     for (struct acpi_walk walk = acpi_walk(ivrs, IVRS_HEADER_SIZE, true); acpi_next(&walk);) {
-        const uint8_t *type = acpi_entry(&walk, sizeof(*type));
+        const uint64_t type = span_read(walk.entry, 0, sizeof(uint8_t));
 
-        if (*type != IVHD_FIXED && *type != IVHD_FEATURES && *type != IVHD_NAMED_DEVICES) {
+        if (type != IVHD_FIXED && type != IVHD_FEATURES && type != IVHD_NAMED_DEVICES) {
             continue;
         }
 
-        const struct ivhd *ivhd = acpi_entry(&walk, sizeof(*ivhd));
-        struct unit *unit = unit_at(ivhd->registers, REGISTERS_SIZE);
+        const struct span ivhd = acpi_entry(&walk, sizeof(struct ivhd));
+        struct unit *unit = unit_at(SPAN_FIELD(ivhd, struct ivhd, registers), REGISTERS_SIZE);
 
         if (unit == NULL) {
             return PAST_LIMITS;
         }
-        if (ivhd->segment != 0) {
+        if (SPAN_FIELD(ivhd, struct ivhd, segment) != 0) {
             return LACK("a unit of AMD-Vi is outside PCI segment 0");
         }
         if (!(*wide_register(unit, FEATURES) & FEATURE_INVALIDATE_ALL)) {
             return LACK("AMD-Vi lacks the command that invalidates all its caches");
         }
-        unit->function = ivhd->function;
-        unit->flags = ivhd->flags;
+        unit->function = SPAN_FIELD(ivhd, struct ivhd, function);
+        unit->flags = SPAN_FIELD(ivhd, struct ivhd, flags);
     }
     return NULL;
 }
@@ -108,9 +108,9 @@ static const char *survey(struct acpi_table *ivrs)
 /* The function holds the registers' address. */
 static void guard(struct unit *unit)
 {
-    struct acpi_table *ivrs = acpi_find("IVRS");
+    const struct span ivrs = acpi_find("IVRS");
 
-    if (ivrs != NULL) {
+    if (ivrs.size != 0) {
         acpi_hide(ivrs);
     }
     guard_registers(unit->registers, unit->registers_size, NULL);

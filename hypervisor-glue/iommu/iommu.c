@@ -67,18 +67,18 @@ void unit_perform(struct unit *unit, uint64_t low, uint64_t high)
 
 static const char *survey(void)
 {
-    struct acpi_table *ivrs = acpi_find("IVRS");
-    struct acpi_table *dmar = acpi_find("DMAR");
+    const struct span ivrs = acpi_find("IVRS");
+    const struct span dmar = acpi_find("DMAR");
 
-    if (ivrs == NULL && dmar == NULL) {
+    if (ivrs.size == 0 && dmar.size == 0) {
         return LACK("the machine has no IOMMU, or AMD-Vi or VT-d is off in its firmware");
     }
-    if (ivrs != NULL && dmar != NULL) {
+    if (ivrs.size != 0 && dmar.size != 0) {
         return LACK("the firmware describes IOMMUs of two vendors");
     }
-    vendor = ivrs != NULL ? &amd_vi : &vt_d;
+    vendor = ivrs.size != 0 ? &amd_vi : &vt_d;
 
-    const char *lack = vendor->survey(ivrs != NULL ? ivrs : dmar);
+    const char *lack = vendor->survey(ivrs.size != 0 ? ivrs : dmar);
 
     return lack == NULL && unit_count == 0 ? LACK("the firmware lists no unit of the IOMMU") : lack;
 }
@@ -95,7 +95,7 @@ void iommu_detect(void)
     const char *lack = survey();
 
     if (lack != NULL) {
-        if (!boot_option("allow-no-iommu")) {
+        if (!boot_options[OPTION_ALLOW_NO_IOMMU]) {
             refuse_boot(lack);
         }
         unit_count = 0;

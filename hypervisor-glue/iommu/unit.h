@@ -38,7 +38,7 @@ struct iommu_vendor {
     uint64_t tail_register;
 
     /* Adds the units of the vendor's ACPI table, and changes none. Returns a LACK, or null. */
-    const char *(*survey)(struct acpi_table *table);
+    const char *(*survey)(struct span table);
     void (*guard)(struct unit *unit);
     void (*start)(struct unit *unit);
     void (*flush)(struct unit *unit);

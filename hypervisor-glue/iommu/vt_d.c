@@ -90,23 +90,22 @@ static const char *lack_of(const struct unit *unit)
     return NULL;
 }
 
-static const char *survey(struct acpi_table *table)
+static const char *survey(struct span table)
 {
     struct acpi_walk walk = acpi_walk(table, sizeof(struct dmar), true);
     const char *lack = NULL;
 
     while (lack == NULL && acpi_next(&walk)) {
-        const uint16_t *type = acpi_entry(&walk, sizeof(*type));
-
-        if (*type == DRHD_TYPE) {
-            const struct drhd *drhd = acpi_entry(&walk, sizeof(*drhd));
-            const uint64_t size = PAGE_SIZE * BIT(drhd->order & DRHD_ORDER_MASK);
-            struct unit *unit = unit_at(drhd->registers, size);
+        if (span_read(walk.entry, 0, sizeof(uint16_t)) == DRHD_TYPE) {
+            const struct span drhd = acpi_entry(&walk, sizeof(struct drhd));
+            const uint64_t order = SPAN_FIELD(drhd, struct drhd, order) & DRHD_ORDER_MASK;
+            struct unit *unit =
+                unit_at(SPAN_FIELD(drhd, struct drhd, registers), PAGE_SIZE * BIT(order));
 
             if (unit == NULL) {
                 return PAST_LIMITS;
             }
-            unit->flags = ((const struct dmar *)table)->flags;
+            unit->flags = SPAN_FIELD(table, struct dmar, flags);
             lack = lack_of(unit);
         }
     }

@@ -1,0 +1,101 @@
+/* Copying and filling. The monitor has checked every argument of the two effects. */
+#include "memory.h"
+
+#include "monitor.h"
+
+#define BLOCK_SIZE 32
+
+/* Compilers move it by whole words, at any alignment. */
+struct block {
+    char bytes[BLOCK_SIZE];
+};
+
+/*@ requires \valid(to + (0 .. BLOCK_SIZE - 1)) && \valid_read(from + (0 .. BLOCK_SIZE - 1));
+    assigns to[0 .. BLOCK_SIZE - 1];
+    ensures \forall integer i; 0 <= i < BLOCK_SIZE ==> to[i] == \old(from[i]); */
+static inline void copy_block(char *to, const char *from)
+{
+    const struct block block = *(const struct block *)from;
+
+    //@ assert \forall integer i; 0 <= i < BLOCK_SIZE ==> block.bytes[i] == from[i];
+    *(struct block *)to = block;
+    //@ assert \forall integer i; 0 <= i < BLOCK_SIZE ==> block.bytes[i] == to[i];
+}
+
+/*@ requires \valid(to + (0 .. BLOCK_SIZE - 1));
+    assigns to[0 .. BLOCK_SIZE - 1];
+    ensures \forall integer i; 0 <= i < BLOCK_SIZE ==> to[i] == 0; */
+static inline void zero_block(char *to)
+{
+    static const struct block zeros;
+
+    *(struct block *)to = zeros;
+    //@ assert \forall integer i; 0 <= i < BLOCK_SIZE ==> zeros.bytes[i] == to[i];
+}
+
+void copy_bytes(void *destination, const void *source, size_t length)
+{
+    char *to = destination;
+    const char *from = source;
+    size_t done = 0;
+
+    /*@ loop invariant 0 <= done <= length;
+        loop invariant \forall integer i; 0 <= i < done ==> to[i] == \at(((char *)source)[i], Pre);
+        loop assigns done, to[0 .. length - 1];
+        loop variant length - done; */
+    for (; length - done >= BLOCK_SIZE; done += BLOCK_SIZE) {
+        copy_block(to + done, from + done);
+    }
+    /*@ loop invariant 0 <= done <= length;
+        loop invariant \forall integer i; 0 <= i < done ==> to[i] == \at(((char *)source)[i], Pre);
+        loop assigns done, to[0 .. length - 1];
+        loop variant length - done; */
+    for (; done < length; done++) {
+        to[done] = from[done];
+    }
+}
+
+void zero_bytes(void *destination, size_t length)
+{
+    char *to = destination;
+    size_t done = 0;
+
+    /*@ loop invariant 0 <= done <= length;
+        loop invariant \forall integer i; 0 <= i < done ==> to[i] == 0;
+        loop assigns done, to[0 .. length - 1];
+        loop variant length - done; */
+    for (; length - done >= BLOCK_SIZE; done += BLOCK_SIZE) {
+        zero_block(to + done);
+    }
+    /*@ loop invariant 0 <= done <= length;
+        loop invariant \forall integer i; 0 <= i < done ==> to[i] == 0;
+        loop assigns done, to[0 .. length - 1];
+        loop variant length - done; */
+    for (; done < length; done++) {
+        to[done] = 0;
+    }
+}
+
+/* An uncached mapping, or DMA that does not snoop, reads the RAM itself. */
+/*@ requires frame < AMPHIBOX_FRAME_COUNT;
+    assigns physical_memory[frame * AMPHIBOX_FRAME_SIZE .. (frame + 1) * AMPHIBOX_FRAME_SIZE - 1];
+    ensures \forall integer i;
+        0 <= i < AMPHIBOX_FRAME_SIZE ==> physical_memory[frame * AMPHIBOX_FRAME_SIZE + i] == 0; */
+void effect_zero(uint64_t frame)
+{
+    char *start = &physical_memory[frame * AMPHIBOX_FRAME_SIZE];
+
+    zero_bytes(start, AMPHIBOX_FRAME_SIZE);
+    write_back(start, AMPHIBOX_FRAME_SIZE);
+}
+
+/*@ requires destination + length <= PHYSICAL_LIMIT && source + length <= PHYSICAL_LIMIT;
+    requires destination + length <= source || source + length <= destination;
+    assigns physical_memory[destination .. destination + length - 1];
+    ensures \forall integer i;
+        0 <= i < length ==> physical_memory[destination + i] == \old(physical_memory[source + i]);
+ */
+void effect_copy(uint64_t destination, uint64_t source, uint64_t length)
+{
+    copy_bytes(&physical_memory[destination], &physical_memory[source], length);
+}
