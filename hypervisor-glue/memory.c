@@ -11,14 +11,14 @@ struct block {
 };
 
 /*@ requires \valid(to + (0 .. BLOCK_SIZE - 1)) && \valid_read(from + (0 .. BLOCK_SIZE - 1));
+    requires \separated(to + (0 .. BLOCK_SIZE - 1), from + (0 .. BLOCK_SIZE - 1));
     assigns to[0 .. BLOCK_SIZE - 1];
     ensures \forall integer i; 0 <= i < BLOCK_SIZE ==> to[i] == \old(from[i]); */
 static inline void copy_block(char *to, const char *from)
 {
-    const struct block block = *(const struct block *)from;
-
+    //@ ghost const struct block block = *(const struct block *)from;
     //@ assert \forall integer i; 0 <= i < BLOCK_SIZE ==> block.bytes[i] == from[i];
-    *(struct block *)to = block;
+    *(struct block *)to = *(const struct block *)from;
     //@ assert \forall integer i; 0 <= i < BLOCK_SIZE ==> block.bytes[i] == to[i];
 }
 
@@ -92,9 +92,8 @@ void effect_zero(uint64_t frame)
 /*@ requires destination + length <= PHYSICAL_LIMIT && source + length <= PHYSICAL_LIMIT;
     requires destination + length <= source || source + length <= destination;
     assigns physical_memory[destination .. destination + length - 1];
-    ensures \forall integer i;
-        0 <= i < length ==> physical_memory[destination + i] == \old(physical_memory[source + i]);
- */
+    ensures \forall integer i; 0 <= i < length ==>
+        physical_memory[destination + i] == \old(physical_memory[source + i]); */
 void effect_copy(uint64_t destination, uint64_t source, uint64_t length)
 {
     copy_bytes(&physical_memory[destination], &physical_memory[source], length);

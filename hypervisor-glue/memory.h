@@ -38,9 +38,11 @@ static inline uint64_t physical_address(const volatile void *object)
 
 /*@ requires \valid((char *)destination + (0 .. length - 1));
     requires \valid_read((char *)source + (0 .. length - 1));
-    requires \separated((char *)destination + (0 .. length - 1), (char *)source + (0 .. length -
-   1)); assigns ((char *)destination)[0 .. length - 1]; ensures \forall integer i; 0 <= i < length
-   ==> ((char *)destination)[i] == \old(((char *)source)[i]); */
+    requires \separated((char *)destination + (0 .. length - 1),
+        (char *)source + (0 .. length - 1));
+    assigns ((char *)destination)[0 .. length - 1];
+    ensures \forall integer i;
+        0 <= i < length ==> ((char *)destination)[i] == \old(((char *)source)[i]); */
 void copy_bytes(void *destination, const void *source, size_t length);
 
 /*@ requires \valid((char *)destination + (0 .. length - 1));

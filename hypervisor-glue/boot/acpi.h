@@ -41,7 +41,8 @@ struct acpi_walk {
     bool has_wide_lengths;
 };
 
-//@ predicate is_table(struct span span) = is_physical(span) && span.size >= sizeof(struct acpi_table);
+/*@ predicate is_table(struct span span) =
+        is_physical(span) && span.size >= sizeof(struct acpi_table); */
 
 /* Takes the boot loader's copy of the root pointer, which need not outlast the call. If that is
  * empty, searches where a BIOS puts it. Refuses to boot if there is none. */

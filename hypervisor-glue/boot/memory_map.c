@@ -3,10 +3,20 @@
 #include "console.h"
 
 /* Makes a region start at the address, and returns its index. */
+/*@ requires is_map(map);
+    assigns *map;
+    ensures is_map(map) && \result < map->count && map->regions[\result].start == address;
+    behavior sorted:
+        assumes is_sorted(map, 0, map->count);
+        ensures is_sorted(map, 0, map->count); */
 static size_t cut_at(struct memory_map *map, uint64_t address)
 {
     size_t index = 0;
 
+    /*@ loop invariant index <= map->count;
+        loop invariant \forall integer i; 0 <= i < index ==> map->regions[i].start < address;
+        loop assigns index;
+        loop variant map->count - index; */
     while (index < map->count && map->regions[index].start < address) {
         index++;
     }
@@ -16,6 +26,13 @@ static size_t cut_at(struct memory_map *map, uint64_t address)
     if (map->count == MEMORY_MAP_SIZE) {
         refuse_boot("the memory map has more than 2048 regions and gaps");
     }
+    /*@ loop invariant index <= later <= map->count;
+        loop invariant \forall integer i; 0 <= i <= later ==>
+            map->regions[i].start == \at(map->regions[i].start, Pre);
+        loop invariant \forall integer i; later < i <= map->count ==>
+            map->regions[i].start == \at(map->regions[i - 1].start, Pre);
+        loop assigns later, map->regions[0 .. MEMORY_MAP_SIZE - 1];
+        loop variant later; */
     for (size_t later = map->count; later > index; later--) {
         map->regions[later] = map->regions[later - 1];
     }
@@ -26,11 +43,26 @@ static size_t cut_at(struct memory_map *map, uint64_t address)
 }
 
 /* Linux joins them too, and could offer a frame that spans two, which the monitor would refuse. */
+/*@ requires is_map(map);
+    assigns *map;
+    ensures is_map(map) && is_joined(map, map->count);
+    behavior sorted:
+        assumes is_sorted(map, 0, map->count);
+        ensures is_sorted(map, 0, map->count); */
 static void join_neighbours(struct memory_map *map)
 {
     uint32_t previous = MEMORY_GAP;
     size_t kept = 0;
 
+    /*@ loop invariant kept <= index <= map->count;
+        loop invariant is_joined(map, kept);
+        loop invariant kept > 0 ==> map->regions[kept - 1].type == previous;
+        for sorted: loop invariant is_sorted(map, 0, kept) && is_sorted(map, index, map->count);
+        for sorted: loop invariant \forall integer i, j;
+            0 <= i < kept && index <= j < map->count ==>
+            map->regions[i].start < map->regions[j].start;
+        loop assigns index, kept, previous, map->regions[0 .. MEMORY_MAP_SIZE - 1];
+        loop variant map->count - index; */
     for (size_t index = 0; index < map->count; index++) {
         if (map->regions[index].type != previous) {
             previous = map->regions[index].type;
@@ -52,6 +84,8 @@ void memory_map_add(struct memory_map *map, uint64_t start, uint64_t length, uin
     const size_t first = cut_at(map, start);
     const size_t end = cut_at(map, start + length);
 
+    /*@ loop assigns index, map->regions[0 .. MEMORY_MAP_SIZE - 1].type;
+        loop variant end - index; */
     for (size_t index = first; index < end; index++) {
         if (map->regions[index].type < added) {
             map->regions[index].type = added;
@@ -62,6 +96,9 @@ void memory_map_add(struct memory_map *map, uint64_t start, uint64_t length, uin
 
 bool memory_map_is_usable(const struct memory_map *map, uint64_t start, uint64_t length)
 {
+    /*@ loop invariant index >= 1;
+        loop assigns index;
+        loop variant map->count - index; */
     for (size_t index = 1; index < map->count; index++) {
         const struct memory_region *region = &map->regions[index - 1];
         const uint64_t end = map->regions[index].start;

@@ -31,8 +31,8 @@ struct memory_map {
 /*@ predicate is_map(struct memory_map *map) = \valid(map) && map->count <= MEMORY_MAP_SIZE;
 
     predicate is_sorted(struct memory_map *map, integer first, integer end) =
-        \forall integer i, j; first <= i < j < end ==> map->regions[i].start <
-   map->regions[j].start;
+        \forall integer i, j; first <= i < j < end ==>
+            map->regions[i].start < map->regions[j].start;
 
     predicate is_joined(struct memory_map *map, integer end) =
         \forall integer i; 0 < i < end ==> map->regions[i - 1].type != map->regions[i].type; */
@@ -43,7 +43,10 @@ struct memory_map {
  */
 /*@ requires is_map(map);
     assigns *map;
-    ensures is_map(map); */
+    ensures is_map(map) && is_joined(map, map->count);
+    behavior sorted:
+        assumes is_sorted(map, 0, map->count);
+        ensures is_sorted(map, 0, map->count); */
 void memory_map_add(struct memory_map *map, uint64_t start, uint64_t length, uint32_t type);
 
 /* Of any region but the last. */

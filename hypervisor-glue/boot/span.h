@@ -28,19 +28,20 @@ struct span span_at(uint64_t address, uint64_t size, const char *cause);
 /*@ requires is_physical(whole);
     assigns \nothing;
     ensures \result.address == whole.address + offset && \result.size == size &&
-        offset + size <= whole.size; */
+        offset + size <= whole.size && is_physical(\result); */
 struct span span_part(struct span whole, uint64_t offset, uint64_t size, const char *cause);
 
 /*@ requires is_physical(whole);
     assigns \nothing;
-    ensures \result.address == whole.address + offset && \result.size == whole.size - offset; */
+    ensures \result.address == whole.address + offset && \result.size == whole.size - offset &&
+        is_physical(\result); */
 struct span span_from(struct span whole, uint64_t offset, const char *cause);
 
 /* What comes before the first null byte. */
 /*@ requires is_physical(whole);
     assigns \nothing;
     ensures \result.address == whole.address && \result.size < whole.size &&
-        physical_memory[end_of(\result)] == 0; */
+        physical_memory[end_of(\result)] == 0 && is_physical(\result); */
 struct span span_text(struct span whole, const char *cause);
 
 /* A little-endian number. */
