@@ -14,7 +14,7 @@ from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
-from amphibox import settings
+from amphibox import progress, settings
 from amphibox.command import Command
 from amphibox.errors import (
     STATUS_TIMEOUT,
@@ -130,8 +130,12 @@ class Session:
     def _send(self) -> None:
         merge_outputs = os.path.sameopenfile(STDOUT, STDERR)
         try:
-            for frame in self._command.frames(merge_outputs=merge_outputs):
-                self._channel.send(frame)
+            frames = self._command.frames(merge_outputs=merge_outputs)
+            # The line must be gone before the program can write.
+            with progress.step("copying files into the machine"):
+                while (frame := next(frames)).kind != Kind.START:
+                    self._channel.send(frame)
+            self._channel.send(frame)
             while True:
                 self._channel.send(self._outgoing.get())
         except MachineError:

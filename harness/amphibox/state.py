@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from amphibox import settings
+from amphibox import progress, settings
 from amphibox.errors import AmphiboxError, MachineError, quoted
 from amphibox.machine import Configuration, Machine, showing_console
 from amphibox.protocol import Channel, Kind
@@ -97,8 +97,9 @@ class StateFolder:
                 text = b""
                 patience = settings.boot_timeout()
                 complaint = "the running machine did not answer"
-                while (frame := channel.receive_within(patience, complaint)).kind != Kind.READY:
-                    text += frame.payload
+                with progress.step("waiting for the machine"):
+                    while (frame := channel.receive_within(patience, complaint)).kind != Kind.READY:
+                        text += frame.payload
                 yield Machine(Configuration.decode(text), channel)
 
     def stop(self) -> bool:

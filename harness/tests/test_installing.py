@@ -102,18 +102,20 @@ def test_build_names_missing_packages_and_installs_none(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("origin", ["folder", "git", "sdist"])
+@pytest.mark.parametrize("origin", ["git", "unpacked sdist"])
 def test_pip_builds_from_source_without_coq(origin, tmp_path):
     source = copy_source(tmp_path / "the source")
-    what = "."
     if origin == "git":
         identity = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
         for words in (("init",), ("add", "."), (*identity, "commit", "--message=All")):
             must("git", *words, cwd=source)
         what = f"git+{source.as_uri()}"
-    elif origin == "sdist":
-        must(*HATCHLING, "--target", "sdist", cwd=source)
-        (what,) = (source / "dist").iterdir()
+    else:
+        must(*HATCHLING, "--target", "sdist", "--directory", tmp_path, cwd=source)
+        shutil.rmtree(source)
+        source.mkdir()
+        must("tar", "--extract", "--strip-components=1", "-f", *tmp_path.glob("*.gz"), cwd=source)
+        what = "."
     absent = ("coqc", "coq_makefile", "ocamlfind", "frama-c", "sudo")
     environment = with_programs(tmp_path, dict.fromkeys(absent, "exit 127"))
     command = install(tmp_path, "--no-cache-dir", what, cwd=source, env=environment)
