@@ -4,6 +4,7 @@
 #include "cpuid.h"
 
 #include "backend.h"
+#include "boot/boot.h"
 #include "image.h"
 #include "iommu/iommu.h"
 #include "signature.h"
@@ -212,7 +213,7 @@ static struct cpuid_result hypervisor_leaf(const struct vcpu *vcpu, bool for_os,
             result.ebx = AMPHIBOX_DOMAIN_IS_DEBUG;
         }
     } else if (leaf == AMPHIBOX_CPUID_PLATFORM) {
-        result.eax = iommu_protections();
+        result.eax = iommu_protections() | (boot_options[OPTION_TPM] ? AMPHIBOX_PLATFORM_TPM : 0);
     }
     return result;
 }

@@ -1,5 +1,5 @@
 /* Calls the monitor, and performs the effects that it asks for. It has checked every argument of
- * an effect, so nothing here decides anything. Others are in memory.c and measurement.c. */
+ * an effect, so nothing here decides anything. Others are in memory.c, measurement.c and tpm/. */
 #include "hypercall.h"
 
 #include "backend.h"
@@ -154,21 +154,4 @@ void effect_leave(uint64_t reason, uint64_t first, uint64_t second, uint64_t thi
     registers->rdx = second;
     registers->rcx = third;
     caller->next = &caller->os;
-}
-
-/* The monitor is booted with no channel, and then asks for neither of these. */
-void effect_send(uint64_t domain, uint64_t channel, uint64_t address, uint64_t length)
-{
-    (void)domain;
-    (void)address;
-    (void)length;
-    stop_machine("the monitor sent to the absent channel", channel);
-}
-
-void effect_receive(uint64_t domain, uint64_t channel, uint64_t address, uint64_t capacity)
-{
-    (void)domain;
-    (void)address;
-    (void)capacity;
-    stop_machine("the monitor received from the absent channel", channel);
 }

@@ -8,4 +8,7 @@
  */
 bool measurement_is_debug(uint64_t domain);
 
+/* The SHA-256 of all that has been measured, which is final once the domain is launched. */
+void measurement_read(uint64_t domain, void *digest);
+
 #endif

@@ -1,11 +1,11 @@
-# The hypervisor: the hand-written glue, the extracted monitor and BearSSL's SHA-256.
+# The hypervisor: the hand-written glue, the extracted monitor and micro-TPM, and BearSSL.
 
 GLUE_C_SOURCES := $(sort $(wildcard hypervisor-glue/*.c hypervisor-glue/*/*.c))
 GLUE_ASSEMBLY := $(sort $(wildcard hypervisor-glue/*.S hypervisor-glue/*/*.S))
 GLUE_OBJECTS := $(patsubst %,$(BUILD)/%.o,$(GLUE_C_SOURCES:=$(COMPILER_MARK)) $(GLUE_ASSEMBLY))
-EXTRACTED_SOURCES := extracted/c/monitor.c
+EXTRACTED_SOURCES := extracted/c/monitor.c extracted/c/micro_tpm.c
 GLUE_HEADERS := $(wildcard hypervisor-glue/*.h hypervisor-glue/*/*.h) \
-	extracted/c/hypercalls.h extracted/c/monitor.h
+	extracted/c/hypercalls.h extracted/c/monitor.h $(wildcard extracted/c/micro_tpm*.h)
 
 # For guests that are written in assembly.
 HYPERCALL_MACROS := hypervisor-glue/hypercall.inc hypervisor-glue/signature.h

@@ -7,10 +7,12 @@ COMPILE_PACKAGES += cpio xz-utils busybox-static python3
 BUILD_PACKAGES := $(COMPILE_PACKAGES) qemu-system-x86
 BUILD_PACKAGES += bochs bochs-term bochsbios vgabios
 BUILD_PACKAGES += grub-pc-bin grub-efi-amd64-bin xorriso mtools ovmf
+BUILD_PACKAGES += swtpm swtpm-tools
 LINT_PACKAGES := $(BUILD_PACKAGES) clang-format clang-tidy python3-venv ca-certificates
 TEST_PACKAGES := $(LINT_PACKAGES) coq ocaml-nox ocaml-findlib libzarith-ocaml-dev \
 	jq lua5.4 sqlite3 musl-tools \
 	openssl redis-server redis-tools
+TEST_PACKAGES += tpm2-tools
 TEST_PACKAGES += gdb clang libclang-rt-dev
 FRAMA_C_PACKAGES := make gcc python3 frama-c-base why3 cvc4
 TEST_PACKAGES += $(FRAMA_C_PACKAGES)

@@ -5,7 +5,7 @@ import re
 import subprocess
 from collections.abc import Callable
 
-from amphibox import bochs, host, iso, qemu, settings, uefi
+from amphibox import bochs, host, iso, qemu, settings, swtpm, uefi
 from amphibox.errors import STATUS_FAILURE, AmphiboxError, MachineError, describe, quoted
 from amphibox.state import StateFolder
 
@@ -80,6 +80,13 @@ def _check_firmware() -> str:
     return "OVMF"
 
 
+def _check_tpm() -> str:
+    if not _needs_emulators():
+        return "swtpm is needed only for --machine amd with --tpm"
+    swtpm.check()
+    return "swtpm"
+
+
 def _check_home() -> str:
     home = existing = settings.home_folder()
     while not os.path.exists(existing):
@@ -103,7 +110,7 @@ def _check_machine() -> str:
     )
     return (
         f"running with --machine {configuration.kind} --cpus {configuration.cpus} "
-        f"--firmware {configuration.firmware}{grants}"
+        f"--firmware {configuration.firmware}{' --tpm' if configuration.tpm else ''}{grants}"
     )
 
 
@@ -114,12 +121,13 @@ CHECKS: dict[str, Callable[[], str]] = {
     "bochs": _check_bochs,
     "discs": _check_discs,
     "firmware": _check_firmware,
+    "tpm": _check_tpm,
     "state": _check_home,
     "machine": _check_machine,
 }
 
 # The default machine runs without these.
-OPTIONAL = ("bochs", "discs", "firmware")
+OPTIONAL = ("bochs", "discs", "firmware", "tpm")
 
 
 def examine() -> int:

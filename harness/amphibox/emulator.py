@@ -12,11 +12,11 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from amphibox import bochs, progress, qemu, settings, uefi
+from amphibox import bochs, platform_key, progress, qemu, settings, swtpm, uefi
 from amphibox.command import GUEST_FOLDER, Command
 from amphibox.errors import STDOUT, AmphiboxError, MachineError, tell
 from amphibox.fileserver import FileServer
-from amphibox.launch import Launch, Process
+from amphibox.launch import Launch, Process, keep_beside_tpm
 from amphibox.machine import Configuration, Machine, console_tail, showing_console
 from amphibox.protocol import AMOUNT, WINDOW_SIZE, Channel, Frame, Kind
 from amphibox.shares import SHARE_LIMIT, Waypoint, folders_down_to, waypoints_to_create
@@ -39,6 +39,8 @@ def review(configuration: Configuration) -> None:
             f"an emulated machine takes at most {SHARE_LIMIT} separate grants, not "
             f"{len(configuration.shares)}; grant a folder that holds them"
         )
+    if configuration.tpm:
+        _review_tpm(configuration)
     if configuration.kind == "intel":
         bochs.check(configuration)
         tell("the intel machine has no IOMMU, so its Linux could reach a sandbox through a device")
@@ -55,6 +57,14 @@ def review(configuration: Configuration) -> None:
         )
 
 
+def _review_tpm(configuration: Configuration) -> None:
+    if configuration.kind == "intel":
+        raise AmphiboxError("--machine intel has no TPM; --machine amd has one")
+    if configuration.firmware != "uefi":
+        raise AmphiboxError("a TPM needs --firmware uefi, as GRUB measures nothing after a BIOS")
+    swtpm.check()
+
+
 @contextmanager
 def boot(configuration: Configuration, console: int, held: Sequence[int] = ()) -> Iterator[Machine]:
     """The console goes to the file `console`. The emulator keeps the descriptors `held` open."""
@@ -62,11 +72,14 @@ def boot(configuration: Configuration, console: int, held: Sequence[int] = ()) -
         stack.enter_context(showing_console(console))
         agent, agent_port = socket.socketpair()
         files, files_port = socket.socketpair()
-        launch = LAUNCHES[configuration.kind](configuration, (agent_port, files_port), console)
-        process = _start(launch, held)
-        # The guest caches no writes and has no disk, so there is nothing to shut down.
-        stack.callback(process.wait)
-        stack.callback(process.kill)
+        ports = [agent_port, files_port]
+        if configuration.tpm:
+            held = [*held, stack.enter_context(swtpm.claimed())]
+            control, control_port = socket.socketpair()
+            stack.enter_context(_running(swtpm.launch(control, console), held))
+            ports.append(control_port)
+        launch = LAUNCHES[configuration.kind](configuration, ports, console)
+        process = stack.enter_context(_running(launch, held))
 
         if launch.attendant is not None:
             spawn(launch.attendant, process)
@@ -80,6 +93,8 @@ def boot(configuration: Configuration, console: int, held: Sequence[int] = ()) -
                 _mount_shares(machine)
         except MachineError as error:
             raise MachineError(f"boot failed: {error}") from None
+        if configuration.tpm:
+            keep_beside_tpm(platform_key.LOCAL_NAME, platform_key.from_console(console).encode())
         yield machine
 
 
@@ -91,13 +106,24 @@ def signal_on_death(parent: int, number: int) -> None:
         os.kill(os.getpid(), number)
 
 
+@contextmanager
+def _running(launch: Launch, held: Sequence[int]) -> Iterator[Process]:
+    """The guest caches no writes and swtpm replaces its file whole, so nothing is shut down."""
+    process = _start(launch, held)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
 def _start(launch: Launch, held: Sequence[int]) -> Process:
     die_with_parent = functools.partial(signal_on_death, os.getpid(), signal.SIGKILL)
     try:
         # In a session of its own, the terminal's signals reach the program and not its machine.
         return subprocess.Popen(
             launch.arguments,
-            cwd=settings.build_folder(),
+            cwd=launch.folder or settings.build_folder(),
             env=launch.environment,
             stdin=subprocess.DEVNULL,
             stdout=launch.output,

@@ -14,6 +14,7 @@ DEVICE = "/dev/amphibox"
 PROTECTIONS = "/sys/module/amphibox/parameters/protections"
 PROTECTION_FROM_DMA = 0x1
 PROTECTION_FROM_INTERRUPTS = 0x2
+PROTECTION_BY_TPM = 0x4
 ENVIRONMENT = ("PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin", "HOME=/tmp", "LANG=C.UTF-8")
 
 
@@ -43,6 +44,16 @@ def warn_of_devices() -> None:
             tell("this machine uses no IOMMU, so its Linux could reach a sandbox through a device")
         elif not protections & PROTECTION_FROM_INTERRUPTS:
             tell("this machine's IOMMU lets a device take a CPU out of the hypervisor")
+
+
+def require_tpm() -> None:
+    """Where /sys does not say, a sandbox still learns it from the hypervisor."""
+    with suppress(OSError), open(PROTECTIONS, "rb") as file:
+        if not int(file.read()) & PROTECTION_BY_TPM:
+            raise AmphiboxError(
+                "this machine's hypervisor uses no TPM; boot it by UEFI, from the disc's entry "
+                "that names the TPM"
+            )
 
 
 def assume_identity(*, ordinary_user: bool) -> None:

@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from amphibox import progress
@@ -39,6 +39,18 @@ SERIAL_MENU = (
 )
 # Loading the hypervisor asks GRUB for pixels. VGA text is the surer way where there is a choice.
 TEXT_AFTER_BIOS = "if [ $grub_platform = pc ] ; then set gfxpayload=text ; fi"
+MEASURED_OPTION = "tpm"
+MEASURING_MODULES = ("tpm", "minicmd", "reboot")
+# Built into a loader that measures, and so pinned with it. A measured entry stops the measuring
+# once it has loaded the hypervisor, as Linux is not trusted. So nobody may edit an entry or type a
+# command, and with no prefix GRUB reads no file before grub.cfg.
+LOCKED_START = ("set superusers=nobody", "unset prefix", "normal /boot/grub/grub.cfg", "reboot")
+# Choosing this is measured, so no measured boot can follow it.
+UNLOCKING_ENTRY = (
+    "menuentry 'Allow editing and the command line (rules out the TPM)' --unrestricted {",
+    "    unset superusers",
+    "}",
+)
 BIOS_LOADER = "boot/grub/bios.img"
 UEFI_PARTITION = "boot/grub/uefi.img"
 UEFI_PARTITION_KIBIBYTES = 1440
@@ -56,6 +68,13 @@ class Entry:
     initramfs: Path | None
     hypervisor_arguments: Sequence[str] = ()
     kernel_arguments: Sequence[str] = ()
+
+    def measured(self) -> "Entry":
+        return replace(self, hypervisor_arguments=(MEASURED_OPTION, *self.hypervisor_arguments))
+
+    @property
+    def is_measured(self) -> bool:
+        return MEASURED_OPTION in self.hypervisor_arguments
 
 
 def check_tools() -> None:
@@ -84,7 +103,7 @@ def make(destination: Path, entries: Sequence[Entry], menu_seconds: int = 0) -> 
             if not path.is_file():
                 raise AmphiboxError(f"cannot put {path} on a disc: it is not a file")
             (disc / name_on_disc).symlink_to(path.absolute())
-        _make_loaders(folder)
+        _make_loaders(folder, measuring=any(entry.is_measured for entry in entries))
         _run(
             folder,
             *("xorriso", "-no_rc", "-as", "mkisofs", "-quiet", "-o", "disc.iso", "-V", "AMPHIBOX"),
@@ -104,16 +123,21 @@ def configuration(entries: Sequence[Entry], menu_seconds: int) -> str:
     lines = [f"set timeout={menu_seconds}"]
     if menu_seconds:
         lines += SERIAL_MENU
+    is_locked = any(entry.is_measured for entry in entries)
     for entry in entries:
-        commands = [
-            ["multiboot2", f"/{names[entry.image]}", *entry.hypervisor_arguments],
-            ["module2", f"/{names[entry.kernel]}", *entry.kernel_arguments],
-        ]
+        commands = [["multiboot2", f"/{names[entry.image]}", *entry.hypervisor_arguments]]
+        if entry.is_measured:
+            commands.append(["rmmod", "tpm"])
+        commands.append(["module2", f"/{names[entry.kernel]}", *entry.kernel_arguments])
         if entry.initramfs is not None:
             commands.append(["module2", f"/{names[entry.initramfs]}"])
-        lines.append(f"menuentry {_quoted(entry.title)} {{")
+        lines.append(f"menuentry {_quoted(entry.title)}{' --unrestricted' if is_locked else ''} {{")
         lines += ["    " + " ".join(map(_quoted, command)) for command in commands]
-        lines += [f"    {TEXT_AFTER_BIOS}", "}"]
+        lines.append(f"    {TEXT_AFTER_BIOS}")
+        # A boot that fails must not return to the menu, with the PCRs that open the secret.
+        lines += ["    boot", "    reboot", "}"] if entry.is_measured else ["}"]
+    if is_locked and menu_seconds:
+        lines += UNLOCKING_ENTRY
     return "".join(f"{line}\n" for line in lines)
 
 
@@ -137,12 +161,14 @@ def _quoted(word: str) -> str:
     return word if re.fullmatch(r"[\w/.,=:+-]+", word, re.ASCII) else f"'{word}'"
 
 
-def _make_loaders(folder: Path) -> None:
-    for platform, output, modules in (
+def _make_loaders(folder: Path, *, measuring: bool) -> None:
+    (folder / "start.cfg").write_text("".join(f"{line}\n" for line in LOCKED_START))
+    locking = ("-c", "start.cfg", *MEASURING_MODULES) if measuring else ()
+    for platform, output, rest in (
         ("i386-pc-eltorito", f"disc/{BIOS_LOADER}", BIOS_MODULES),
-        ("x86_64-efi", "BOOTX64.EFI", UEFI_MODULES),
+        ("x86_64-efi", "BOOTX64.EFI", (*UEFI_MODULES, *locking)),
     ):
-        _run(folder, "grub-mkimage", "-O", platform, "-p", PREFIX, "-o", output, *MODULES, *modules)
+        _run(folder, "grub-mkimage", "-O", platform, "-p", PREFIX, "-o", output, *MODULES, *rest)
     partition = ("-i", f"disc/{UEFI_PARTITION}")
     _run(folder, "mformat", *partition, "-C", "-f", str(UEFI_PARTITION_KIBIBYTES), "-N", "0", "::")
     _run(folder, "mmd", *partition, "::EFI", "::EFI/BOOT")

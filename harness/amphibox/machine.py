@@ -31,6 +31,7 @@ class Configuration(NamedTuple):
     build: list[int]
     cpus: int
     firmware: str
+    tpm: bool = False
 
     @property
     def total_mebibytes(self) -> int:

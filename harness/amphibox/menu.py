@@ -27,7 +27,8 @@ def entries(build: Path) -> list[iso.Entry]:
         title="Amphibox, even with no IOMMU (devices can then reach all memory)",
         hypervisor_arguments=("allow-no-iommu",),
     )
-    return [shell, unprotected, hardware_kit(build)]
+    measured = replace(shell.measured(), title="Amphibox with the TPM (a measured boot, by UEFI)")
+    return [shell, unprotected, hardware_kit(build), measured]
 
 
 def hardware_kit(build: Path) -> iso.Entry:

@@ -31,6 +31,7 @@ class Options(argparse.Namespace):
     machine: str
     cpus: int | None
     firmware: str | None
+    tpm: bool
     user: bool
     command: list[str]
     operands: list[str]
@@ -117,6 +118,12 @@ def add_machine_options(parser: argparse.ArgumentParser, memory_help: str = MACH
     )
     parser.add_argument(
         "--firmware", choices=FIRMWARES, help="how the emulated machine boots (default bios)"
+    )
+    parser.add_argument(
+        "--tpm",
+        action="store_true",
+        help="boot measured, with the TPM that $AMPHIBOX_HOME keeps, so that sandboxes have keys, "
+        "quotes and counters; on host, refuse unless it booted so",
     )
 
 

@@ -114,6 +114,8 @@ def _launch_here(activity: str, options: Options, named: list[Endpoint], flags: 
 def _review_host(options: Options) -> None:
     if options.firmware:
         raise AmphiboxError("--firmware means nothing on --machine host, which has booted")
+    if options.tpm:
+        host.require_tpm()
     host.warn_of_devices()
 
 
@@ -185,6 +187,8 @@ def run_in_os(options: Options) -> int:
             raise AmphiboxError(
                 "--ro, --rw, --memory, --cpus and --firmware mean nothing to `os` on --machine host"
             )
+        if options.tpm:
+            host.require_tpm()
         host.assume_identity(ordinary_user=options.user)
         limit = ["timeout", "--kill-after=1", str(options.timeout)] if options.timeout else []
         host.execute([*limit, *options.command], [*host.ENVIRONMENT, *options.variables])
@@ -215,7 +219,8 @@ def configure(options: Options, view: shares.View) -> Configuration:
         shares=view.shares,
         build=settings.build_identity(),
         cpus=options.cpus or 1,
-        firmware=options.firmware or "bios",
+        firmware=options.firmware or ("uefi" if options.tpm else "bios"),
+        tpm=options.tpm,
     )
 
 
@@ -289,6 +294,8 @@ def _explain_lack(present: Configuration, wanted: Configuration, options: Option
         return "was started from another build"
     if options.machine not in ("auto", present.kind):
         return f"was started with --machine {present.kind}"
+    if wanted.tpm and not present.tpm:
+        return "was started without --tpm"
     if options.firmware not in (None, present.firmware):
         return f"was started with --firmware {present.firmware}"
     if present.cpus < wanted.cpus:

@@ -5,7 +5,7 @@ import shutil
 import socket
 from collections.abc import Sequence
 
-from amphibox import settings, uefi
+from amphibox import settings, swtpm, uefi
 from amphibox.errors import AmphiboxError
 from amphibox.launch import KERNEL_ARGUMENTS, Launch, open_boot_disc
 from amphibox.machine import Configuration
@@ -47,18 +47,22 @@ def iommu_options(name: str, cpus: int) -> list[tuple[str, str]]:
 
 
 def launch(configuration: Configuration, ports: Sequence[socket.socket], console: int) -> Launch:
+    """With a TPM, a third socket leads to that."""
     variation = Variation.from_environment()
     kernel_arguments = [*KERNEL_ARGUMENTS, *variation.kernel_arguments]
     if configuration.firmware == "uefi":
-        discs = [open_boot_disc(variation.hypervisor_arguments, kernel_arguments)]
+        arguments = variation.hypervisor_arguments
+        discs = [open_boot_disc(arguments, kernel_arguments, measured=configuration.tpm)]
         booting = uefi.options(discs[0], BEHIND_IOMMU)
     else:
         discs = []
         booting = _direct_boot(variation.hypervisor_arguments, kernel_arguments)
-    agent, files = (port.detach() for port in ports)
+    agent, files, *tpm = (port.detach() for port in ports)
+    if configuration.tpm:
+        booting += swtpm.options(tpm[0], variation.tpm_interface)
     output = os.dup(console)
     arguments = command_line(configuration, booting, agent, files)
-    return Launch(arguments, (agent, files, output, *discs), output, output)
+    return Launch(arguments, (agent, files, output, *discs, *tpm), output, output)
 
 
 def _direct_boot(

@@ -1,6 +1,7 @@
 """What the environment decides: where the build and the state are, and how long to wait."""
 
 import os
+from pathlib import Path
 
 from amphibox.errors import AmphiboxError, quoted
 
@@ -49,6 +50,10 @@ def home_folder() -> str:
     if not os.path.isabs(state):
         state = os.path.expanduser("~/.local/state")
     return os.path.abspath(os.environ.get("AMPHIBOX_HOME") or os.path.join(state, "amphibox"))
+
+
+def tpm_folder() -> Path:
+    return Path(home_folder(), "tpm")
 
 
 def parse_seconds(text: str) -> float:

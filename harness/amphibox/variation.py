@@ -14,6 +14,7 @@ class Variation(NamedTuple):
     kernel_arguments: list[str]
     iommu: str  # QEMU's; Bochs has none
     bochs_cpu: str
+    tpm_interface: str
     reboots: bool  # otherwise a reset ends the emulator
 
     @classmethod
@@ -24,6 +25,7 @@ class Variation(NamedTuple):
             kernel_arguments=_words("AMPHIBOX_KERNEL_ARGUMENTS"),
             iommu=_choice("AMPHIBOX_IOMMU", "auto", "amd", "intel", "none"),
             bochs_cpu=_name("AMPHIBOX_BOCHS_CPU", "corei7_haswell_4770"),
+            tpm_interface=_choice("AMPHIBOX_TPM_INTERFACE", "tis", "crb"),
             reboots=_choice("AMPHIBOX_ON_RESET", "exit", "reboot") == "reboot",
         )
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from support import BUILD, PYTHON_LIBRARY, Argument, Machine, MachineKind, variant_build
+from support import BUILD, MEASURED, PYTHON_LIBRARY, Argument, Machine, MachineKind, variant_build
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -59,6 +59,17 @@ def intel_machine(build: Path, tmp_path_factory: pytest.TempPathFactory) -> Iter
     shared = Machine(tmp_path_factory.mktemp("intel, 'a $name'"), build, kind=MachineKind("intel"))
     try:
         shared.up()
+        yield shared
+    finally:
+        shared.down()
+
+
+@pytest.fixture(scope="session")
+def tpm_machine(build: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Machine]:
+    """The one measured boot that the quick tests share."""
+    shared = Machine(tmp_path_factory.mktemp("measured"), build, kind=MEASURED)
+    try:
+        shared.up("--trust", PYTHON_LIBRARY)
         yield shared
     finally:
         shared.down()

@@ -68,11 +68,13 @@ class MachineKind:
     name: str = "amd"
     cpus: int = 1
     firmware: str = "bios"
+    tpm: bool = False
 
     @property
     def options(self) -> list[Argument]:
         emulated = "amd" if self.name == "amd" else "intel"
-        return ["--machine", emulated, "--cpus", self.cpus, "--firmware", self.firmware]
+        tpm = ["--tpm"] if self.tpm else []
+        return ["--machine", emulated, "--cpus", self.cpus, "--firmware", self.firmware, *tpm]
 
     @property
     def time_limit(self) -> float:
@@ -81,6 +83,9 @@ class MachineKind:
     @property
     def variables(self) -> dict[str, str]:
         return {"AMPHIBOX_BOCHS_CPU": "ryzen"} if self.name == "ryzen" else {}
+
+
+MEASURED = MachineKind(firmware="uefi", tpm=True)
 
 
 def emulator_options(*words: str | Path) -> dict[str, str]:

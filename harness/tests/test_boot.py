@@ -135,7 +135,7 @@ def test_debians_bzimage_boots_with_ram_above_4_gib(build: Path) -> None:
 
 
 def test_only_bearssl_uses_a_guests_vector_registers_or_segments(build: Path) -> None:
-    """They are live while the hypervisor runs. measurement.c sets them aside for that library."""
+    """They are live while the hypervisor runs. library.c sets them aside for that library."""
     listing = execute("objdump", "--disassemble", "--no-show-raw-insn", build / "amphibox.elf")
     functions = re.findall(r"<(\S+)>:\n((?:.+\n)+)", listing.stdout.decode())
     users = {name for name, code in functions if re.search(r"%([xyz]?mm\d|st\b|[fg]s:)", code)}

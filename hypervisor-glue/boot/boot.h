@@ -13,6 +13,7 @@
 
 enum boot_option {
     OPTION_ALLOW_NO_IOMMU,
+    OPTION_TPM,
     OPTION_COUNT,
 };
 

@@ -12,9 +12,8 @@
 #include "image.h"
 #include "iommu/iommu.h"
 #include "monitor.h"
+#include "tpm/tpm.h"
 #include "tsc.h"
-
-#define NO_CHANNELS 0
 
 static struct boot_information boot;
 
@@ -73,8 +72,9 @@ static size_t describe_ram(const struct memory_map *memory)
 
 static void start_monitor(size_t region_count)
 {
+    const uint64_t channels = tpm_detect(boot.uefi.system_table != 0);
     const uint64_t status = monitor_boot(
-        physical_address(page_tables), backend->nested_format, iommu_format(), NO_CHANNELS,
+        physical_address(page_tables), backend->nested_format, iommu_format(), channels,
         frame_of(image_start), frame_of(sink_start), guards_start(&boot.memory, region_count));
 
     if (status == AMPHIBOX_ERROR_MAP_TOO_LARGE) {
@@ -126,6 +126,7 @@ void boot_main(uint32_t magic, uint32_t information)
     start_monitor(claim_memory(&boot.memory));
     cpus[0].os.registers.rsi = linux_load(&boot, &start);
     iommu_start();
+    tpm_start();
     announce();
     run_guests(&cpus[0], &start);
 }

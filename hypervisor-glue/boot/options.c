@@ -6,6 +6,7 @@
 
 static const char names[OPTION_COUNT][NAME_SIZE] = {
     [OPTION_ALLOW_NO_IOMMU] = "allow-no-iommu",
+    [OPTION_TPM] = "tpm",
 };
 
 bool boot_options[OPTION_COUNT];
