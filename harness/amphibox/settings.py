@@ -16,6 +16,7 @@ KERNEL = "vmlinux"
 INITRAMFS = "initramfs.cpio"
 LAUNCHER = "amphibox-launcher"
 RUNTIME = "runtime.bin"
+OWNER_TOOL = "amphibox-owner"
 HOST_PRODUCTS = (LAUNCHER, RUNTIME)
 PRODUCTS = (IMAGE, KERNEL, INITRAMFS, *HOST_PRODUCTS)
 

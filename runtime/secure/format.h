@@ -18,6 +18,9 @@
 #define HEIGHT_LIMIT 5
 #define LEAF_LIMIT (UINT64_C(1) << (FANOUT_BITS * HEIGHT_LIMIT))
 
+/* A folder has its name and its own ".", and the ".." of each folder in it. */
+#define EMPTY_FOLDER_LINKS 2
+
 struct stamp {
     char magic[16];
     uint64_t version;

@@ -4,9 +4,6 @@
 #define ENTRY_LIMIT INT32_MAX
 #define LINK_LIMIT INT32_MAX
 
-/* A folder has its name and its own ".", and the ".." of each folder in it. */
-#define EMPTY_FOLDER_LINKS 2
-
 /* A name and what it leads to. `child.number` is 0 if that is nothing. */
 struct binding {
     struct secure_name name;

@@ -1,0 +1,24 @@
+# The owner's tool for secure folders, and the tests of the engine that need no machine.
+
+OWNER_BUILD := $(RUNTIME_BUILD)/owner
+OWNER_SOURCES := $(wildcard runtime/owner/*.c)
+OWNER_OBJECTS := $(patsubst %,$(OWNER_BUILD)/%.o,$(OWNER_SOURCES) $(SECURE_SOURCES))
+
+$(OWNER_BUILD)/%.o: % make/owner.mk
+	@mkdir -p $(@D)
+	$(CC) $(RUNTIME_FLAGS) $(LAUNCHER_BUILD_FLAGS) -c $< -o $@
+
+$(BUILD)/amphibox-owner: $(OWNER_OBJECTS)
+	$(CC) -static-pie -Wl,-z,relro,-z,now $^ -lbearssl -o $@
+
+-include $(OWNER_OBJECTS:.o=.d)
+
+TIDY_OWNER := $(addprefix tidy-owner/,$(OWNER_SOURCES) $(SECURE_SOURCES))
+
+.PHONY: $(TIDY_OWNER)
+
+$(TIDY_OWNER): tidy-owner/%:
+	clang-tidy --quiet $* -- $(RUNTIME_FLAGS) -fno-caret-diagnostics
+
+PRODUCTS += $(BUILD)/amphibox-owner
+TIDY_TARGETS += $(TIDY_OWNER)
