@@ -5,6 +5,7 @@ From Amphibox.Spec Require Import Guarantees.
 From Amphibox.Proofs Require Import Machine.Amphibox Monitor.Success.
 From Amphibox.Proofs Require Import Security.Integrity Security.Secrecy Security.Measurement.
 From Amphibox.Proofs Require Marshaler.Accept Marshaler.Soundness Routes.Table.
+From Amphibox.Proofs Require MicroTpm.Access MicroTpm.Refinement Monitor.Channels.
 
 Theorem boot_establishes_invariant : Guarantees.boot_establishes_invariant.
 Proof.
@@ -57,6 +58,19 @@ Proof. exact Proofs.Marshaler.Accept.replies_are_checked. Qed.
 
 Theorem routes_stable : Guarantees.routes_stable.
 Proof. exact Proofs.Routes.Table.table_is_correct. Qed.
+
+Theorem channels_know_their_caller : Guarantees.channels_know_their_caller.
+Proof.
+  intros p s c ok holds words.
+  destruct (specification_safe p s c ok holds words) as [_ named%Channels.disciplined_names_caller].
+  unfold caller_in, context_by in named. now destruct (visit_of s (call_cpu c)).
+Qed.
+
+Theorem micro_tpm_refines_spec : Guarantees.micro_tpm_refines_spec.
+Proof. exact Proofs.MicroTpm.Refinement.programs_refine. Qed.
+
+Theorem micro_tpm_access_rules : Guarantees.micro_tpm_access_rules.
+Proof. exact Access.rules_are_kept. Qed.
 
 Theorem machine_follows_spec : Guarantees.machine_follows_spec.
 Proof.

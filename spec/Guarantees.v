@@ -3,7 +3,7 @@
 
 From Amphibox.Spec Require Export Machine.Amphibox Monitor.Validity.
 From Amphibox.Spec Require Export Security.Secrecy Security.Measurement.
-From Amphibox.Spec Require Syscalls.Marshaling Syscalls.Routes.
+From Amphibox.Spec Require MicroTpm.Rules Syscalls.Marshaling Syscalls.Routes.
 From Amphibox.Extracted Require Monitor.Dispatch.
 
 (** * The programs implement the specification *)
@@ -67,6 +67,25 @@ Definition replies_validated : Prop :=
 
 (** In [Syscalls.Routes]. *)
 Definition routes_stable : Prop := Routes.routes_are_stable.
+
+(** * The micro-TPM serves each domain its own
+
+    The monitor names the caller, and the glue passes that number on with the message. *)
+
+Definition sent_by (who : actor) (e : effect) : Prop :=
+  match e with Send d _ _ _ | Receive d _ _ _ => who = TheDomain d | _ => True end.
+
+Definition channels_know_their_caller : Prop :=
+  forall p s c, accepted p -> invariant p s -> call_of_words c ->
+  let caller := match visit_of s (call_cpu c) with
+                | Some stay => TheDomain (visited_domain stay)
+                | None => TheOs
+                end in
+  Forall (sent_by caller) (effects_of (specification p s c)).
+
+(** In [MicroTpm.Rules]. *)
+Definition micro_tpm_refines_spec : Prop := Rules.programs_implement_commands.
+Definition micro_tpm_access_rules : Prop := Rules.commands_keep_the_rules.
 
 (** * None of this is empty *)
 

@@ -51,7 +51,8 @@ Definition public_groups : list (string * list expression) :=
     ("Statuses. After PENDING, send the same message again.",
      [OK; PENDING; BAD_MESSAGE; BUSY; NOT_HELD; FULL; FAILED]);
     ("Flags of a domain.",
-     [Constant "MICRO_TPM_FLAG_DEBUG" flag_debug; Constant "MICRO_TPM_FLAG_NO_IOMMU" flag_no_iommu]) ].
+     [Constant "MICRO_TPM_FLAG_DEBUG" flag_debug;
+      Constant "MICRO_TPM_FLAG_NO_IOMMU" flag_no_iommu]) ].
 
 Definition DOMAIN_COUNT := Constant "DOMAIN_COUNT" domain_count.
 Definition COUNTER_LIMIT := Constant "COUNTER_LIMIT" counter_limit.

@@ -18,7 +18,8 @@ Definition absorb_registers := Procedure "absorb_registers" "Some words of a dom
 Definition absorb_digest := Procedure "absorb_digest" "The glue's last digest." [] (
   each "word" under DIGEST_WORDS do perform Absorb (Digest.["word"]) end).
 
-Definition answer_digest := Procedure "answer_digest" "Gives the caller the glue's last digest." [] (
+Definition answer_digest := Procedure "answer_digest" "Gives the caller the glue's last digest."
+  [] (
   each "word" under DIGEST_WORDS do perform Answer (Digest.["word"]) end).
 
 (** * Registers, keys and quotes *)
@@ -39,7 +40,8 @@ Definition read_register := Procedure "read_register" "Answers one of the caller
   Return OK).
 
 Definition extend_register := Procedure "extend_register"
-  "Replaces one of the caller's registers with the hash of it and a digest." ["domain"; "selector"] (
+  "Replaces one of the caller's registers with the hash of it and a digest."
+  ["domain"; "selector"] (
   refuse BAD_MESSAGE if "selector" >= REGISTER_COUNT;;
   call absorb_registers ("domain", "selector" * DIGEST_WORDS, DIGEST_WORDS);;
   call absorb_payload (DIGEST_WORDS);;

@@ -105,7 +105,8 @@ Section Commands.
   (** * Counters *)
 
   Definition counter_name : name :=
-    let hashed := hash g ([selector] ++ label ++ if selector =? scope_own then measurement else []) in
+    let hashed :=
+      hash g ([selector] ++ label ++ if selector =? scope_own then measurement else []) in
     (hashed 0 mod counter_limit + 1, hashed 1).
 
   (** Nothing is shown that a power cut could take back. A counter with no entry waits for the
@@ -141,7 +142,8 @@ Section Commands.
 
   Definition advance_counter (n : name) : outcome :=
     as_holder n (fun entry following =>
-      with_entry entry value_column (following :: words (payload_start + digest_words) 2 message) s).
+      let tag := words (payload_start + digest_words) 2 message in
+      with_entry entry value_column (following :: tag) s).
 
   (** The floor rises past the counter, so that it does not fall by losing its entry. *)
   Definition forget_counter (n : name) : outcome :=
