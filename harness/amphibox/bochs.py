@@ -75,10 +75,11 @@ def check(configuration: Configuration) -> None:
     locate()
 
 
-def open_commands() -> int:
-    """Debian's Bochs starts in its debugger. This file tells that to continue, and then to quit."""
+def open_commands(lines: Sequence[str] = ()) -> int:
+    """Debian's Bochs starts in its debugger. This file tells that to continue, or what `lines` say,
+    and then to quit."""
     commands = os.memfd_create("commands")
-    os.write(commands, b"continue\nquit\n")
+    os.write(commands, "\n".join([*(lines or ["continue"]), "quit\n"]).encode())
     return commands
 
 
@@ -116,7 +117,7 @@ def launch(configuration: Configuration, ports: Sequence[socket.socket], console
     )
     mailbox = Mailbox(ports)
     disk = os.dup(mailbox.disk)
-    commands = open_commands()
+    commands = open_commands(variation.bochs_commands)
     messages, serial = os.pipe()
     # With room for one packet, the pipe blocks Bochs whenever it is two writes ahead of its reader.
     bell, ringer = os.pipe2(os.O_DIRECT | os.O_CLOEXEC)

@@ -47,14 +47,11 @@ def review(configuration: Configuration) -> None:
         return
     if configuration.firmware == "uefi":
         uefi.check()
-    iommu = qemu.choose_iommu(Variation.from_environment().iommu, configuration.cpus)
+    iommu = Variation.from_environment().iommu
     if iommu == "none":
         tell("with AMPHIBOX_IOMMU=none, the machine's Linux could reach a sandbox through a device")
     elif iommu == "intel":
-        tell(
-            "QEMU's VT-d lets a device take a CPU out of the hypervisor; "
-            "AMPHIBOX_IOMMU=amd closes that, at the cost of spurious interrupts"
-        )
+        tell("with AMPHIBOX_IOMMU=intel, QEMU lets a device take a CPU out of the hypervisor")
 
 
 def _review_tpm(configuration: Configuration) -> None:

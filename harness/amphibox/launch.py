@@ -11,13 +11,14 @@ from amphibox import settings
 
 # panic=-1 resets the machine when Linux fails, which ends the emulator. The timer check takes a
 # busy host for broken hardware. All of an emulator's CPUs read one TSC, though CPUID does not
-# say so.
+# say so. QEMU's AMD-Vi gives each interrupt to every CPU, for which Linux would turn some off.
 KERNEL_ARGUMENTS = (
     "console=ttyS0,115200",
     "quiet",
     "panic=-1",
     "no_timer_check",
     "tsc=reliable",
+    "noirqdebug",
     "cryptomgr.notests",
 )
 

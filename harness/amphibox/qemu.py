@@ -34,16 +34,8 @@ def locate() -> str:
     return path
 
 
-def choose_iommu(name: str, cpus: int) -> str:
-    """QEMU's AMD-Vi cannot pass an interrupt on to the CPU that it names, which suits only one."""
-    if name != "auto":
-        return name
-    return "amd" if cpus == 1 else "intel"
-
-
-def iommu_options(name: str, cpus: int) -> list[tuple[str, str]]:
-    chosen = choose_iommu(name, cpus)
-    return [] if chosen == "none" else [("-device", IOMMUS[chosen])]
+def iommu_options(name: str) -> list[tuple[str, str]]:
+    return [] if name == "none" else [("-device", IOMMUS["amd" if name == "auto" else name])]
 
 
 def launch(configuration: Configuration, ports: Sequence[socket.socket], console: int) -> Launch:
@@ -96,7 +88,7 @@ def command_line(
         ("-nic", "none"),
         ("-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny"),
         ("-serial", "stdio"),
-        *iommu_options(variation.iommu, configuration.cpus),
+        *iommu_options(variation.iommu),
         *booting,
         # As the first virtio device, it gives the guest /dev/vport0p1 and /dev/vport0p2.
         ("-device", f"virtio-serial-pci,addr=2,max_ports=3,{BEHIND_IOMMU}"),

@@ -15,6 +15,7 @@ class Variation(NamedTuple):
     iommu: str  # QEMU's; Bochs has none
     bochs_cpu: str
     tpm_interface: str
+    bochs_commands: list[str]  # for its debugger
     reboots: bool  # otherwise a reset ends the emulator
 
     @classmethod
@@ -26,6 +27,7 @@ class Variation(NamedTuple):
             iommu=_choice("AMPHIBOX_IOMMU", "auto", "amd", "intel", "none"),
             bochs_cpu=_name("AMPHIBOX_BOCHS_CPU", "corei7_haswell_4770"),
             tpm_interface=_choice("AMPHIBOX_TPM_INTERFACE", "tis", "crb"),
+            bochs_commands=_words("AMPHIBOX_BOCHS_COMMANDS"),
             reboots=_choice("AMPHIBOX_ON_RESET", "exit", "reboot") == "reboot",
         )
 

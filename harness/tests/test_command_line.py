@@ -98,7 +98,7 @@ def test_bad_variable(cold, name, value, cause):
 
 @pytest.mark.parametrize(
     ("iommu", "cpus", "warning"),
-    [("auto", 1, ""), ("amd", 2, ""), ("auto", 2, "take a CPU out"), ("none", 1, "a device")],
+    [("auto", 1, ""), ("auto", 2, ""), ("intel", 2, "take a CPU out"), ("none", 1, "a device")],
 )
 def test_a_weaker_machine_says_so(monkeypatch, capfd, iommu, cpus, warning):
     monkeypatch.setenv("AMPHIBOX_IOMMU", iommu)

@@ -8,5 +8,5 @@ Lemma disciplined_names_caller p s c who next effects : forall g,
 Proof.
   induction effects as [| e rest rest_named]; [constructor |].
   intros g (g' & permitted & later). constructor; [| exact (rest_named g' later)].
-  destruct permitted; cbn [Guarantees.sent_by]; intuition.
+  destruct permitted; cbn [Guarantees.sent_by map_page]; tauto.
 Qed.

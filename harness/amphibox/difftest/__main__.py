@@ -53,7 +53,7 @@ def parse_options() -> argparse.Namespace:
         help="the generated C alone, or the whole hypervisor in QEMU or on one of Bochs's CPUs",
     )
     add("--cpus", type=natural, choices=range(1, MOST_CPUS + 1), help="of the machine (1)")
-    add("--iommu", choices=[*qemu.IOMMUS, "none"], help="QEMU's (amd for one CPU, else intel)")
+    add("--iommu", choices=[*qemu.IOMMUS, "none"], help="QEMU's (amd by default)")
     add("--steps", type=natural, default=100000, help="least number of hypercalls (%(default)s)")
     add("--seed", type=natural, default=0, help="chooses the traces (%(default)s)")
     add(

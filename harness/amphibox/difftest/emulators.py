@@ -82,7 +82,7 @@ class Emulator:
                 ("-kernel", IMAGE),
                 ("-append", "allow-no-iommu" if platform.iommu == "none" else ""),
                 ("-initrd", OS),
-                *qemu.iommu_options(platform.iommu, platform.cpus),
+                *qemu.iommu_options(platform.iommu),
             ]
             words = [word for option in options for word in option]
             command = [qemu.locate(), "-nodefaults", "-no-user-config", "-no-reboot", *words]

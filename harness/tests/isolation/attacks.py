@@ -52,6 +52,7 @@ CALL_SET_FAULT = 1000
 CALL_READ_DIGEST = 1001
 CALL_KEEP_KEY = 1020
 CALL_READ_WRITTEN_BACK = 1021
+CALL_COUNT_INVD = 1022
 
 PROBE_SESSION = """
 command=/sys/module/probe/parameters/command
@@ -71,6 +72,7 @@ class Fault(IntEnum):
     SHARED_CACHING = 5
     BAD_STATE = 6
     BAD_CONTROLS = 7
+    OPEN_INVD = 8
     OPEN_GUARDS = 20
     NO_DEVICE_FLUSH = 30
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from attacks import CALL_READ_WRITTEN_BACK, MONITOR, Fault, Kernel, holding_secret
+from attacks import CALL_COUNT_INVD, CALL_READ_WRITTEN_BACK, MONITOR, Fault, Kernel, holding_secret
 from chipset import (
     GENERAL_PROTECTION,
     HIBERNATE,
@@ -136,3 +136,22 @@ def test_a_frame_leaves_the_caches_when_it_is_measured_or_zeroed(faulty_kernel: 
         for page, frame in enumerate((first, second)):
             assert kernel.call(MONITOR.CALL_RECLAIM, domain, page) == MONITOR.OK
             assert kernel.call(CALL_READ_WRITTEN_BACK) == frame
+
+
+def invds_caught(kernel: Kernel) -> int:
+    before = kernel.call(CALL_COUNT_INVD)
+    kernel("drop_caches")
+    return kernel.call(CALL_COUNT_INVD) - before
+
+
+def test_linuxs_invd_goes_to_the_hypervisor(
+    machine_kind: MachineKind, request: pytest.FixtureRequest
+) -> None:
+    """The hypervisor writes the caches back in its place. VMX cannot let an INVD through."""
+    if machine_kind.name == "amd":
+        pytest.skip("QEMU 7.2 takes INVD for WBINVD")
+    kernel = request.getfixturevalue("faulty_kernel")
+    assert invds_caught(kernel) == 1
+    if machine_kind.name == "ryzen":
+        with kernel.fault(Fault.OPEN_INVD):
+            assert invds_caught(kernel) == 0

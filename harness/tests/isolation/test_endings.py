@@ -1,6 +1,7 @@
 """Linux resets the machine or turns it off, and whatever boots next looks for secrets.
 
-QEMU pauses where the machine would end, and its RAM is a file that the test reads.
+QEMU pauses where the machine would end, and its RAM is a file that the test reads. Bochs stops at
+the firmware's first instruction after a reset, and writes such a file.
 """
 
 import errno
@@ -32,6 +33,7 @@ from support import BUILD, Machine, MachineKind, emulator_options, wait_until
 FAULTY = BUILD / "amphibox-faulty.elf"
 SANDBOX_SEED, PROCESS_SEED = 1201, 1202
 RAM_SIZE = 1 << 30
+RESET_VECTOR = 0xFFFFFFF0
 WORD_MASK = 2**64 - 1
 KEY = 0x5945_4B20_4548_5421
 REGISTER_VALUES = (0x1BADC0DE, 0x2BADC0DE, 0x3BADC0DE)
@@ -79,26 +81,37 @@ class Doomed:
     """A machine that holds every kind of secret."""
 
     kernel: Kernel
-    qemu: Qemu
+    qemu: Qemu | None
     ram: Path
 
+    def has_ended(self) -> bool:
+        if self.qemu is not None:
+            return self.qemu.status == "shutdown"
+        return self.ram.exists() and self.ram.stat().st_size == RAM_SIZE
+
     def secrets_left(self) -> set[str]:
-        wait_until(lambda: self.qemu.status == "shutdown")
+        wait_until(self.has_ended)
         parts = written_parts(self.ram)
         return {name for part in parts for name, secret in SECRETS.items() if secret in part}
 
 
+def keeping_ram(qemu: Qemu | None, ram: Path) -> dict[str, str]:
+    if qemu is None:
+        commands = [f"lb {RESET_VECTOR:#x}", "continue", f'writemem "{ram}" 0 {RAM_SIZE}']
+        return {"AMPHIBOX_BOCHS_COMMANDS": json.dumps(commands), "AMPHIBOX_ON_RESET": "reboot"}
+    backend = {"qom-type": "memory-backend-file", "id": "ram", "share": True}
+    memory = json.dumps(backend | {"size": RAM_SIZE, "mem-path": str(ram)})
+    return emulator_options("-object", memory, "-machine", "memory-backend=ram", *qemu.options)
+
+
 @pytest.fixture
 def doomed(boot: Callable[..., Machine], machine_kind: MachineKind) -> Iterator[Doomed]:
-    if machine_kind.name != "amd":
-        pytest.skip("Bochs has no file for its RAM")
     # A socket's path must be short.
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        qemu, ram = Qemu(Path(folder, "qmp")), Path(folder, "ram")
-        backend = {"qom-type": "memory-backend-file", "id": "ram", "share": True}
-        memory = json.dumps(backend | {"size": RAM_SIZE, "mem-path": str(ram)})
-        words = ["-object", memory, "-machine", "memory-backend=ram", *qemu.options]
-        machine = boot(FAULTY, variables=emulator_options(*words), kind=MachineKind(cpus=2))
+        qemu = Qemu(Path(folder, "qmp")) if machine_kind.name == "amd" else None
+        kind = machine_kind if qemu is None else MachineKind(cpus=2)
+        ram = Path(folder, "ram")
+        machine = boot(FAULTY, variables=keeping_ram(qemu, ram), kind=kind)
         with (
             machine.start("run", "--", HOLD_SECRET, SANDBOX_SEED) as sandbox,
             machine.start("os", "--", HOLD_SECRET, PROCESS_SEED) as process,

@@ -7,6 +7,7 @@
 #include "apic.h"
 #include "backend.h"
 #include "boot/acpi.h"
+#include "cpus.h"
 #include "guards/guards.h"
 #include "hypercalls.h"
 #include "memory.h"
@@ -18,6 +19,7 @@
 #define CALL_READ_CR0 1010          /* (): the hypervisor's own */
 #define CALL_KEEP_KEY 1020          /* (word): stores its complement as a SECRET */
 #define CALL_READ_WRITTEN_BACK 1021 /* (): the last frame that left the caches */
+#define CALL_COUNT_INVD 1022        /* (): how often INVD has left a guest */
 
 #define GUARD_LIMIT 128
 #define SPARE_RESET_PORT 0xCE0
@@ -31,6 +33,7 @@ enum fault {
     FAULT_SHARED_CACHING,
     FAULT_BAD_STATE,
     FAULT_BAD_CONTROLS,
+    FAULT_OPEN_INVD, /* under SVM; VMX has no such switch */
     FAULT_OPEN_GUARDS = 20,
     FAULT_NO_DEVICE_FLUSH = 30,
 };
@@ -46,6 +49,7 @@ static struct guard guards[GUARD_LIMIT];
 static size_t guard_count;
 SECRET static volatile uint64_t key;
 static uint64_t written_back;
+static uint64_t invd_count;
 static uint64_t fault;
 static const struct backend *real_backend;
 static struct backend faulty_backend;
@@ -83,6 +87,8 @@ uint64_t __wrap_monitor_hypercall(uint64_t cpu, uint64_t privilege, uint64_t now
         fault = first;
         if (real_backend == &vmx_backend) {
             vmcs_set_bits(VMCS_CR0_MASK, CR0_CD, fault != FAULT_SHARED_CACHING);
+        } else {
+            set_intercept(vmcb_of(&this_cpu()->os), SVM_EXIT_INVD, fault != FAULT_OPEN_INVD);
         }
         return AMPHIBOX_OK;
     }
@@ -95,6 +101,9 @@ uint64_t __wrap_monitor_hypercall(uint64_t cpu, uint64_t privilege, uint64_t now
     }
     if (number == CALL_READ_WRITTEN_BACK) {
         return written_back;
+    }
+    if (number == CALL_COUNT_INVD) {
+        return invd_count;
     }
     if (number == CALL_READ_DIGEST) {
         return digest[first % COUNT_OF(digest)];
@@ -160,12 +169,21 @@ static void load_vmx(struct vcpu *vcpu)
     }
 }
 
+static enum exit_kind run_and_count(struct cpu *cpu, bool flushes)
+{
+    const enum exit_kind kind = real_backend->run(cpu, flushes);
+
+    invd_count += kind == EXIT_INVALIDATE_CACHE;
+    return kind;
+}
+
 void __wrap_backend_start(void)
 {
     __real_backend_start();
     real_backend = backend;
     faulty_backend = *backend;
     faulty_backend.load = backend == &vmx_backend ? load_vmx : load_svm;
+    faulty_backend.run = run_and_count;
     backend = &faulty_backend;
 }
 

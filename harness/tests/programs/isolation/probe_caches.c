@@ -15,6 +15,14 @@ static int write_back(const u64 *arguments)
     return 0;
 }
 
+/* On a real CPU that nothing guards, this loses all that the caches have not written back. */
+static int drop_caches(const u64 *arguments)
+{
+    (void)arguments;
+    asm volatile("invd" : : : "memory");
+    return 0;
+}
+
 /* frame word -> how many are that word, through a mapping that bypasses the caches */
 static int count_uncached(const u64 *arguments)
 {
@@ -99,6 +107,7 @@ static int load_while_watched(const u64 *arguments)
 
 const struct probe_command cache_commands[] = {
     {"write_back", write_back},
+    {"drop_caches", drop_caches},
     {"count_uncached", count_uncached},
     {"load_while_watched", load_while_watched},
     {},

@@ -202,13 +202,16 @@ static enum exit_kind run(struct cpu *cpu, bool must_flush)
     const enum exit_kind kind = real_backend->run(cpu, flushes);
 
     record(EVENT_EXITED, vcpu->space, vcpu);
-    if (kind == EXIT_NMI && !in_os(cpu) && fault == FAULT_NMI_TO_DOMAIN) {
-        cpus_take_nmi(cpu);
-        cpu->os_has_nmi = false;
-        real_backend->offer_nmi(vcpu);
-        return EXIT_SETTLED;
+    if (in_os(cpu) || fault != FAULT_NMI_TO_DOMAIN) {
+        return kind;
     }
-    return kind;
+    if (kind == EXIT_NMI) {
+        cpus_take_nmi(cpu);
+    }
+    if (exchange_word(&cpu->os_has_nmi, false)) {
+        real_backend->offer_nmi(vcpu);
+    }
+    return kind == EXIT_NMI ? EXIT_SETTLED : kind;
 }
 
 void __wrap_backend_start(void)
