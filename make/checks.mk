@@ -5,7 +5,7 @@ VENV_STAMP := $(VENV)/requirements.txt
 PYTEST_OPTIONS ?=
 PYTEST = AMPHIBOX_BUILD='$(abspath $(BUILD))' $(VENV)/bin/python -B -m pytest $(PYTEST_OPTIONS)
 
-HAND_WRITTEN_C = $(sort $(shell find examples harness hypervisor-glue runtime -name '*.[ch]'))
+HAND_WRITTEN_C = $(sort $(shell find examples harness hypervisor-glue include runtime -name '*.[ch]'))
 
 $(VENV_STAMP): harness/requirements.txt
 	$(PYTHON) -m venv --clear $(VENV)

@@ -77,6 +77,18 @@ def position(text: str) -> int:
     return int(text)
 
 
+def nonce(text: str) -> bytes:
+    if not re.fullmatch(r"([0-9a-fA-F]{2}){1,64}", text):
+        raise argparse.ArgumentTypeError(f"{quoted(text)} is not 1 to 64 bytes in hexadecimal")
+    return bytes.fromhex(text)
+
+
+def digest(text: str) -> bytes:
+    if not re.fullmatch(r"[0-9a-fA-F]{64}", text):
+        raise argparse.ArgumentTypeError(f"{quoted(text)} is not 64 hexadecimal digits")
+    return bytes.fromhex(text)
+
+
 def variable(text: str) -> str:
     if text.find("=") < 1:
         raise argparse.ArgumentTypeError(f"{quoted(text)} is not of the form NAME=VALUE")

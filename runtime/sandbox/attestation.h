@@ -12,7 +12,9 @@
 #define NO_REGISTER REGISTER_COUNT
 #define COUNTER_TAG_SIZE 16
 #define QUOTED_SIZE 64
-#define QUOTE_SIZE_LIMIT 1024
+
+/* The report, and then the struct quote of hypervisor-glue/tpm/quote.h. */
+#define QUOTE_SIZE (368 + 384)
 
 /*
  * attestation/micro_tpm.c. Each gives 0 or a negated error: -ENODEV on a machine with no TPM, and
@@ -28,8 +30,7 @@ int micro_tpm_random(uint8_t bytes[DIGEST_SIZE]);
 /* Only this measurement on this machine gets it, and only while the register has this value. */
 int micro_tpm_key(unsigned number, const uint8_t label[DIGEST_SIZE], uint8_t key[DIGEST_SIZE]);
 
-/* The report and then the TPM's quote, which last until the next call. Gives their size. */
-int64_t micro_tpm_quote(const uint8_t data[QUOTED_SIZE], const uint8_t **quote);
+int micro_tpm_quote(const uint8_t data[QUOTED_SIZE], uint8_t quote[QUOTE_SIZE]);
 
 /* A counter belongs to this measurement, or is shared by all who know its label. */
 struct counter_name {

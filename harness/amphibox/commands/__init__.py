@@ -14,6 +14,8 @@ NAMES = (
     "os",
     "doctor",
     "measure",
+    "attest",
+    "verify",
     "check-report",
     "verify-image",
 )

@@ -51,20 +51,20 @@ static uint8_t *put_section(uint8_t *end, enum section section, const void *byte
 int64_t evidence_make(enum speaker speaker, const void *claim, size_t size, uint8_t *evidence)
 {
     uint8_t data[QUOTED_SIZE];
-    const uint8_t *quote = NULL;
+    uint8_t quote[QUOTE_SIZE];
 
     memcpy(data, speakers[speaker], DIGEST_SIZE);
     digest_of(claim, size, data + DIGEST_SIZE);
 
-    int64_t quote_size = micro_tpm_quote(data, &quote);
+    int error = micro_tpm_quote(data, quote);
 
-    if (quote_size < 0) {
-        return quote_size;
+    if (error != 0) {
+        return error;
     }
     uint8_t *end = put_number(put(evidence, MAGIC, strlen(MAGIC)), VERSION);
 
     end = put_section(end, SECTION_CLAIM, claim, size);
-    return put_section(end, SECTION_QUOTE, quote, (size_t)quote_size) - evidence;
+    return put_section(end, SECTION_QUOTE, quote, sizeof quote) - evidence;
 }
 
 int attestation_seed(uint8_t seed[DIGEST_SIZE])

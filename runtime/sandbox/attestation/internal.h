@@ -10,7 +10,7 @@
 /* evidence.c */
 
 #define CLAIM_SIZE_LIMIT 4096
-#define EVIDENCE_OVERHEAD (64 + QUOTE_SIZE_LIMIT)
+#define EVIDENCE_OVERHEAD (28 + QUOTE_SIZE) /* with the header and two sections' own */
 
 /* The hypervisor quotes either with the hash of the claim, so neither can pass for the other. */
 enum speaker {

@@ -11,11 +11,6 @@
 #define PAUSE (NANOSECONDS_PER_MILLISECOND / 2)
 #define PATIENCE (600 * NANOSECONDS_PER_SECOND)
 
-#define REPORT_SIZE (MICRO_TPM_REPORT_WORDS * sizeof(uint64_t))
-
-/* TPM 2.0 Library, part 2, 11.3.4: a TPMT_SIGNATURE opens with its scheme and its hash. */
-#define SIGNATURE_SCHEME_SIZE 4
-
 _Static_assert(DIGEST_SIZE == MICRO_TPM_DIGEST_WORDS * sizeof(uint64_t), "a digest");
 _Static_assert(QUOTED_SIZE == MICRO_TPM_PAYLOAD_WORDS * sizeof(uint64_t), "a payload");
 _Static_assert(REGISTER_COUNT == MICRO_TPM_REGISTER_COUNT, "the registers");
@@ -31,7 +26,7 @@ static union {
     struct message message;
     struct {
         uint64_t status;
-        uint8_t bytes[QUOTE_SIZE_LIMIT];
+        uint8_t bytes[QUOTE_SIZE];
     } answer;
 } buffer;
 
@@ -117,34 +112,12 @@ int micro_tpm_key(unsigned number, const uint8_t label[DIGEST_SIZE], uint8_t key
     return exchange(&message, key, DIGEST_SIZE);
 }
 
-/* The end of the TPM2B at an offset of the answer, or an offset past the answer. */
-static size_t skip_sized(size_t offset)
-{
-    uint16_t size;
-
-    if (offset + sizeof size > sizeof buffer.answer.bytes) {
-        return offset + sizeof size;
-    }
-    memcpy(&size, buffer.answer.bytes + offset, sizeof size);
-    return offset + sizeof size + __builtin_bswap16(size);
-}
-
-/* The quote is a TPM2B_ATTEST and an ECDSA signature, whose two numbers are each a TPM2B. */
-int64_t micro_tpm_quote(const uint8_t data[QUOTED_SIZE], const uint8_t **quote)
+int micro_tpm_quote(const uint8_t data[QUOTED_SIZE], uint8_t quote[QUOTE_SIZE])
 {
     struct message message = {.command = MICRO_TPM_QUOTE};
 
     memcpy(message.payload, data, QUOTED_SIZE);
-
-    int error = exchange(&message, NULL, 0);
-
-    if (error != 0) {
-        return error;
-    }
-    size_t size = skip_sized(skip_sized(skip_sized(REPORT_SIZE) + SIGNATURE_SCHEME_SIZE));
-
-    *quote = buffer.answer.bytes;
-    return size <= sizeof buffer.answer.bytes ? (int64_t)size : -EIO;
+    return exchange(&message, quote, QUOTE_SIZE);
 }
 
 static struct message about_counter(uint64_t command, const struct counter_name *name)

@@ -99,6 +99,9 @@ void attestation_answer(const struct folder_claim *folders, size_t count)
     int64_t result = attestation_seed(seed);
 
     if (result == 0) {
+        bearssl_enter();
+        secure_public_key(seed, claim.public_key);
+        bearssl_leave();
         result = evidence_make(SPEAKER_RUNTIME, &claim, size, evidence);
     }
     if (result < 0) {
