@@ -95,8 +95,7 @@ static void sign(const struct owner *owner, struct release *release)
 }
 
 bool owner_release(const struct owner *owner, const struct secure *folder,
-                   const struct known_head *base, const struct grant *grant,
-                   struct release *release)
+                   const struct grant *grant, struct release *release)
 {
     struct terms *terms = &release->terms;
     uint8_t seed[SECURE_KEY_SIZE];
@@ -108,14 +107,15 @@ bool owner_release(const struct owner *owner, const struct secure *folder,
         .stamp = {RELEASE_MAGIC, SECURE_VERSION},
         .identity = owner->identity,
         .epoch.serial = grant->serial,
-        .terms = {.purpose = grant->purpose, .expected = grant->expected},
+        .terms = {.purpose = PURPOSE_FORGET, .expected = grant->expected},
     };
     draw(folder, release->epoch.salt, sizeof release->epoch.salt);
     cipher_derive(owner->secret, "counter", &owner->identity, sizeof owner->identity, terms->label);
-    if (grant->purpose == PURPOSE_RUN) {
+    if (grant->base != NULL) {
+        terms->purpose = PURPOSE_RUN;
         head_key(owner, &release->epoch, terms->key);
-        memcpy(terms->base_tag, base->tag, sizeof terms->base_tag);
-        terms->base = base->state;
+        memcpy(terms->base_tag, grant->base->tag, sizeof terms->base_tag);
+        terms->base = grant->base->state;
     }
     draw(folder, seed, sizeof seed);
     key_pair(seed, private_key, release->ephemeral);

@@ -78,10 +78,9 @@ static size_t read_part(int directory, const char *name, void *bytes, size_t cap
     return size;
 }
 
-static void open_folder(struct opened *opened, const char *path)
+static void open_identity(struct opened *opened, const char *path)
 {
     struct identity *identity = &opened->owner.identity;
-    struct head heads[HEAD_SLOTS];
 
     read_secret(&opened->owner);
     opened->directory = open_directory(path);
@@ -90,8 +89,15 @@ static void open_folder(struct opened *opened, const char *path)
         !owner_has_identity(&opened->owner)) {
         stop(STATUS_REFUSED, NULL, "the folder was not packed with this owner's key");
     }
-    opened->blocks = open_part(opened->directory, SECURE_BLOCKS_FILE);
     opened->folder = disk_start(&opened->blocks);
+}
+
+static void open_folder(struct opened *opened, const char *path)
+{
+    struct head heads[HEAD_SLOTS];
+
+    open_identity(opened, path);
+    opened->blocks = open_part(opened->directory, SECURE_BLOCKS_FILE);
     if (opened->folder->host.read(&opened->blocks, 0, HEAD_SLOTS, heads) != 0) {
         stop(STATUS_REFUSED, NULL, secure_refusal_text(SECURE_TRUNCATED));
     }
@@ -220,24 +226,34 @@ static void run_unpack(char **arguments, struct opened *opened)
     owner_unpack(opened->folder, open_directory(arguments[2]), open_directory(arguments[3]));
 }
 
-/* DIR TAG run|forget SERIAL RECIPIENT COUNTER-VALUE COUNTER-TAG: the release is the output. */
-static void run_release(char **arguments, struct opened *opened)
+static void print_release(const struct opened *opened, char **arguments, struct grant grant)
 {
-    struct grant grant = {
-        .purpose = strcmp(arguments[2], "run") == 0 ? PURPOSE_RUN : PURPOSE_FORGET,
-        .serial = strtoull(arguments[3], NULL, 10),
-        .expected.value = strtoull(arguments[5], NULL, 10),
-    };
     struct release release;
 
-    parse_bytes(arguments[4], grant.recipient, sizeof grant.recipient);
-    parse_bytes(arguments[6], grant.expected.tag, sizeof grant.expected.tag);
-    open_folder(opened, arguments[0]);
-    if (!owner_release(&opened->owner, opened->folder, choose_head(opened, arguments[1]), &grant,
-                       &release)) {
+    grant.serial = strtoull(arguments[1], NULL, 10);
+    parse_bytes(arguments[2], grant.recipient, sizeof grant.recipient);
+    if (!owner_release(&opened->owner, opened->folder, &grant, &release)) {
         stop(STATUS_REFUSED, NULL, "the key in the evidence is no point of P-256");
     }
     fwrite(&release, sizeof release, 1, stdout);
+}
+
+/* DIR SERIAL RECIPIENT TAG COUNTER-VALUE COUNTER-TAG */
+static void run_release(char **arguments, struct opened *opened)
+{
+    struct grant grant = {.expected.value = strtoull(arguments[4], NULL, 10)};
+
+    parse_bytes(arguments[5], grant.expected.tag, sizeof grant.expected.tag);
+    open_folder(opened, arguments[0]);
+    grant.base = choose_head(opened, arguments[3]);
+    print_release(opened, arguments, grant);
+}
+
+/* DIR SERIAL RECIPIENT */
+static void run_forget(char **arguments, struct opened *opened)
+{
+    open_identity(opened, arguments[0]);
+    print_release(opened, arguments, (struct grant){.base = NULL});
 }
 
 static const struct {
@@ -246,7 +262,8 @@ static const struct {
     void (*run)(char **arguments, struct opened *opened);
 } commands[] = {
     {"is-signed", 3, run_is_signed}, {"pack", 2, run_pack},     {"inspect", 1, run_inspect},
-    {"check", 2, run_check},         {"unpack", 4, run_unpack}, {"release", 7, run_release},
+    {"check", 2, run_check},         {"unpack", 4, run_unpack}, {"release", 6, run_release},
+    {"forget", 3, run_forget},
 };
 
 int main(int count, char **arguments)

@@ -24,7 +24,7 @@ enum slot_content {
 };
 
 struct grant {
-    enum purpose purpose;
+    const struct known_head *base; /* null to have the counter freed */
     uint64_t serial;
     uint8_t recipient[SECURE_PUBLIC_KEY_SIZE];
     struct secure_counter expected;
@@ -47,8 +47,7 @@ enum slot_content owner_open_head(const struct owner *owner, const struct secure
 
 /* False if the recipient's key is no point of the curve. */
 bool owner_release(const struct owner *owner, const struct secure *folder,
-                   const struct known_head *base, const struct grant *grant,
-                   struct release *release);
+                   const struct grant *grant, struct release *release);
 
 /* check.c: reads every block of the adopted state. Gives null, or what is wrong. */
 const char *owner_check(struct secure *folder, struct census *census);

@@ -237,23 +237,19 @@ static enum secure_refusal start(struct secure *folder, const struct terms *term
 {
     struct secure_counter counter;
     enum secure_refusal refusal = claim(folder, terms, &counter);
-    bool is_first;
 
     if (refusal != SECURE_ACCEPTED) {
         return refusal;
     }
-    is_first = is_same(&counter, &terms->expected);
     if (terms->purpose == PURPOSE_FORGET) {
-        if (!is_first) {
-            return SECURE_RELEASE_OUTDATED;
-        }
         return command(folder, SECURE_COUNTER_FORGET, &counter) == 0 ? SECURE_FORGOTTEN
                                                                      : SECURE_COUNTER_FAILED;
     }
     if (folder->host.read(folder->host.context, 0, HEAD_SLOTS, folder->staging.heads) != 0) {
         return SECURE_TRUNCATED;
     }
-    return is_first ? take_over(folder, terms) : resume(folder, &counter);
+    return is_same(&counter, &terms->expected) ? take_over(folder, terms)
+                                               : resume(folder, &counter);
 }
 
 enum secure_refusal secure_open(struct secure *folder, size_t size, const struct secure_host *host,
