@@ -6,6 +6,9 @@ SECURE_SOURCES := $(wildcard runtime/secure/*.c)
 RUNTIME_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iruntime -Iextracted/c
 RUNTIME_BUILD_FLAGS := -g -Wall -Wextra -Wshadow -Werror -MMD -MP -ffile-prefix-map=$(CURDIR)=.
 
+# gcc records $PWD, which may reach this folder through a link and so escape the prefix map.
+export PWD := $(CURDIR)
+
 # $(call runtime-objects,PART,SOURCES)
 runtime-objects = $(patsubst %,$(RUNTIME_BUILD)/$1/%.o,$(2:extracted/%=extracted/%$(COMPILER_MARK)))
 RUNTIME_COMPCERT_FLAGS = $(filter-out -std=%,$(RUNTIME_FLAGS)) -MMD -MP -MF $(@:.o=.d) -MT $@

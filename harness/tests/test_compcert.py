@@ -14,6 +14,8 @@ from support import BUSYBOX, REPOSITORY, Machine, execute, native, outcome
 
 CCOMP = os.environ.get("CCOMP", "ccomp")
 PRODUCTS = ("amphibox.elf", "runtime.bin", "amphibox-launcher")
+# CompCert numbers a static variable that shares its name with a structure.
+VARIABLE = re.compile(r"^(\w+) (\w+) [bBdD] (\w+?)(?:__\d+)?$", re.MULTILINE)
 
 pytestmark = pytest.mark.skipif(shutil.which(CCOMP) is None, reason="CompCert is not installed")
 
@@ -26,7 +28,7 @@ def compiled(tmp_path_factory: pytest.TempPathFactory) -> Path:
     return folder
 
 
-def zeroed_variables(image: Path) -> dict[tuple[str, int], tuple[int, bool]]:
+def variables_of(image: Path) -> dict[tuple[str, int], tuple[int, bool]]:
     """By name and size: the address, and whether it is scrubbed."""
     listing = execute("nm", "--print-size", image).stdout.decode()
     start, end = (
@@ -35,7 +37,7 @@ def zeroed_variables(image: Path) -> dict[tuple[str, int], tuple[int, bool]]:
     )
     return {
         (name, int(size, 16)): (int(address, 16), start <= int(address, 16) < end)
-        for address, size, name in re.findall(r"^(\w+) (\w+) [bB] (\w+)$", listing, re.MULTILINE)
+        for address, size, name in VARIABLE.findall(listing)
     }
 
 
@@ -50,8 +52,8 @@ def test_a_program_runs(compiled: Path, boot: Callable[..., Machine]) -> None:
 
 
 def test_variables_have_gccs_sizes_and_the_same_are_secret(build: Path, compiled: Path) -> None:
-    by_gcc = zeroed_variables(build / "amphibox.elf")
-    by_compcert = zeroed_variables(compiled / "amphibox.elf")
+    by_gcc = variables_of(build / "amphibox.elf")
+    by_compcert = variables_of(compiled / "amphibox.elf")
     assert any(is_secret for _, is_secret in by_gcc.values())
     for variable, (_, is_secret) in by_gcc.items():
         assert by_compcert[variable][1] == is_secret, variable
