@@ -41,6 +41,7 @@ def review(configuration: Configuration) -> None:
         )
     if configuration.tpm:
         _review_tpm(configuration)
+    swtpm.warn_if_granted(configuration)
     if configuration.kind == "intel":
         bochs.check(configuration)
         tell("the intel machine has no IOMMU, so its Linux could reach a sandbox through a device")
@@ -91,7 +92,8 @@ def boot(configuration: Configuration, console: int, held: Sequence[int] = ()) -
         except MachineError as error:
             raise MachineError(f"boot failed: {error}") from None
         if configuration.tpm:
-            keep_beside_tpm(platform_key.LOCAL_NAME, platform_key.from_console(console).encode())
+            key = platform_key.from_console(os.pread(console, platform_key.CAPTURE_SIZE_LIMIT, 0))
+            keep_beside_tpm(platform_key.LOCAL_NAME, key.encode())
         yield machine
 
 

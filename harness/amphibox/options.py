@@ -32,6 +32,7 @@ class Options(argparse.Namespace):
     cpus: int | None
     firmware: str | None
     tpm: bool
+    console: str | None
     user: bool
     command: list[str]
     operands: list[str]

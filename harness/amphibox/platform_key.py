@@ -1,7 +1,6 @@
 """What an owner must know of a machine to trust its quotes. docs/tpm.md describes the file."""
 
 import base64
-import os
 import re
 import struct
 import textwrap
@@ -26,7 +25,7 @@ PEM_COLUMNS = 64
 HEADING = re.compile(rb"Amphibox platform key, version (\d{1,9})\r?\n")
 BODY = re.compile(
     b"".join(rb"PCR %d: ([0-9a-f]{64})\r?\n" % number for number in REFERENCE_PCRS)
-    + rb"-----BEGIN PUBLIC KEY-----\r?\n([\w+/]{64}\r?\n[\w+/]{58}==)\r?\n"
+    + rb"-----BEGIN PUBLIC KEY-----\r?\n([0-9A-Za-z+/]{64}\r?\n[0-9A-Za-z+/]{58}==)\r?\n"
     + rb"-----END PUBLIC KEY-----\s*"
 )
 # The key's two coordinates and the boot's five PCRs, in little-endian words.
@@ -58,16 +57,16 @@ def load(path: str) -> PlatformKey:
             f"reads version {FORMAT_VERSION}"
         )
     body = BODY.fullmatch(text, heading.end())
-    key = b"" if body is None or b"_" in body[4] else base64.b64decode(body[4])
+    key = b"" if body is None else base64.b64decode(body[4])
     if body is None or not key.startswith(KEY_PREFIX + UNCOMPRESSED):
         raise AmphiboxError(f"the platform key {quoted(path)} is damaged")
     values = (bytes.fromhex(value.decode()) for value in body.groups()[: len(REFERENCE_PCRS)])
     return PlatformKey(key[len(KEY_PREFIX) :], dict(zip(REFERENCE_PCRS, values, strict=True)))
 
 
-def from_console(console: int) -> PlatformKey:
-    """The first announcement in an open file. Linux could print later ones."""
-    found = ANNOUNCEMENT.search(os.pread(console, CAPTURE_SIZE_LIMIT, 0))
+def from_console(capture: bytes) -> PlatformKey:
+    """Takes the first announcement, as Linux could print later ones."""
+    found = ANNOUNCEMENT.search(capture)
     if found is None:
         raise AmphiboxError("the console shows no line `amphibox: platform` of a measured boot")
     words = b"".join(struct.pack("<Q", int(word, 16)) for word in found[1].split())

@@ -45,7 +45,8 @@ def launch(configuration: Configuration, ports: Sequence[socket.socket], console
     if configuration.firmware == "uefi":
         arguments = variation.hypervisor_arguments
         discs = [open_boot_disc(arguments, kernel_arguments, measured=configuration.tpm)]
-        booting = uefi.options(discs[0], BEHIND_IOMMU)
+        booting = uefi.flash_options(measured=configuration.tpm)
+        booting += uefi.disc_options(discs[0], BEHIND_IOMMU)
     else:
         discs = []
         booting = _direct_boot(variation.hypervisor_arguments, kernel_arguments)

@@ -1,4 +1,4 @@
-"""`--tpm`: the emulated machine's TPM. Its state lies under $AMPHIBOX_HOME and outlasts the machine."""
+"""`--tpm`: the emulated machine's TPM, whose state lies under $AMPHIBOX_HOME."""
 
 import fcntl
 import os
@@ -11,8 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from amphibox import progress, settings
-from amphibox.errors import AmphiboxError, quoted
+from amphibox.errors import AmphiboxError, quoted, tell
 from amphibox.launch import Launch
+from amphibox.machine import Configuration
 from amphibox.state import PRIVATE_FILE, PRIVATE_FOLDER, RETRY_SECONDS
 
 PROGRAM = "swtpm"
@@ -29,6 +30,17 @@ def check() -> None:
     for program in (PROGRAM, SETUP_PROGRAM):
         if shutil.which(program) is None:
             raise AmphiboxError(f"{program} is not installed; as root, run: {INSTALL_ADVICE}")
+
+
+def warn_if_granted(configuration: Configuration) -> None:
+    state = (settings.tpm_folder() / STATE / STATE_FILE).resolve()
+    if configuration.tpm or os.path.exists(state):
+        for share in configuration.shares:
+            if state.is_relative_to(share.path):
+                tell(
+                    f"the grant {quoted(share.path)} shows the machine's Linux the emulated TPM's "
+                    "secrets; set AMPHIBOX_HOME to a folder outside it"
+                )
 
 
 @contextmanager
@@ -105,7 +117,7 @@ def launch(control: socket.socket, console: int) -> Launch:
 
 
 def options(control: int, interface: str) -> list[tuple[str, str]]:
-    """For QEMU, which inherits `control`. With no PPI, Linux cannot ask the firmware for changes."""
+    """For QEMU, which inherits `control`. With no PPI, Linux cannot have the TPM cleared."""
     return [
         ("-chardev", f"socket,id=tpm,fd={control}"),
         ("-tpmdev", "emulator,id=tpm,chardev=tpm"),

@@ -12,6 +12,7 @@ NAMES = (
     "up",
     "down",
     "os",
+    "platform-key",
     "doctor",
     "measure",
     "attest",
