@@ -13,7 +13,7 @@ REMOVE_OBJECTS = rm -rf $(addprefix $(BUILD)/,hypervisor-glue amphibox.objects \
 
 # What it reports depends on the contents of all sources, so it is worked out each time.
 $(CERTIFICATE): always $(addprefix $(BUILD)/,amphibox.elf runtime.bin amphibox-launcher \
-		amphibox.ko initramfs.cpio)
+		amphibox-owner amphibox.ko initramfs.cpio)
 	@$(CERTIFY) write $(BUILD)/amphibox.elf
 
 $(BUILD)/amphibox.iso.cert.json: $(BUILD)/amphibox.iso $(CERTIFICATE)

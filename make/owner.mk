@@ -9,7 +9,8 @@ $(OWNER_BUILD)/%.o: % make/owner.mk
 	$(CC) $(RUNTIME_FLAGS) $(LAUNCHER_BUILD_FLAGS) -c $< -o $@
 
 $(BUILD)/amphibox-owner: $(OWNER_OBJECTS)
-	$(CC) -static-pie -Wl,-z,relro,-z,now $^ -lbearssl -o $@
+	$(CC) -static-pie -Wl,-z,relro,-z,now $^ -lbearssl -o $@ \
+		-Wl,--trace,--trace > $@.inputs
 
 -include $(OWNER_OBJECTS:.o=.d)
 

@@ -23,6 +23,7 @@ PRODUCTS = {
     "hypervisor": settings.IMAGE,
     "runtime": settings.RUNTIME,
     "launcher": settings.LAUNCHER,
+    "owner_tool": "amphibox-owner",
     "driver": "amphibox.ko",
     "initramfs": settings.INITRAMFS,
     "kernel": "kernel/vmlinuz",

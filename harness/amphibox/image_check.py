@@ -85,7 +85,7 @@ def _products_beside(image: Path, claims: Certificate) -> list[str]:
     return [
         part
         for part, name in PRODUCTS.items()
-        if part != "hypervisor" and (image.parent / name).exists()
+        if part != "hypervisor" and part in claims["products"] and (image.parent / name).exists()
     ]
 
 

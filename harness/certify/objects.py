@@ -13,6 +13,7 @@ TRACES = {
     "hypervisor": "amphibox.elf.inputs",
     "runtime": "runtime/runtime.elf.inputs",
     "launcher": "amphibox-launcher.inputs",
+    "owner_tool": "amphibox-owner.inputs",
 }
 COMPILER_STAMP = "compiler"
 DRIVER_OBJECTS = "amphibox.ko.kbuild"
