@@ -42,7 +42,9 @@ class Verified(NamedTuple):
     machine: bytes  # a digest of the platform key and the boot's PCRs
 
 
-def add_verifier_options(parser: argparse.ArgumentParser, *, needs_nonce: bool = True) -> None:
+def add_verifier_options(
+    parser: argparse.ArgumentParser, *, needs_nonce: bool = True, needs_measurement: bool = True
+) -> None:
     parser.add_argument(
         "--nonce",
         type=nonce,
@@ -51,7 +53,11 @@ def add_verifier_options(parser: argparse.ArgumentParser, *, needs_nonce: bool =
         help="the fresh nonce that `attest` was given",
     )
     parser.add_argument(
-        "--measurement", type=digest, required=True, metavar="HEX", help="what `measure` printed"
+        "--measurement",
+        type=digest,
+        required=needs_measurement,
+        metavar="HEX",
+        help="what `measure` printed",
     )
     parser.add_argument(
         "--platform-key",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from amphibox import owner_tool
 from amphibox.errors import quoted, tell
 from amphibox.ledger import Page, State
-from amphibox.owner_tool import Refused
+from amphibox.owner_tool import RefusedError
 
 NO_TAG = bytes(16)
 
@@ -42,10 +42,12 @@ def inspect(folder: str, secret: bytes) -> Copy:
     rows = [slot.split() for slot in slots]
     kinds = [row[0] for row in rows]
     if "other-version" in kinds:
-        raise Refused(folder, "the folder has a version of the format that is not known here")
-    heads = [State(int(row[1]), int(row[2]), int(row[3]), row[4]) for row in rows if row[0] == "head"]
+        raise RefusedError(folder, "the folder has a version of the format that is not known here")
+    heads = [
+        State(int(row[1]), int(row[2]), int(row[3]), row[4]) for row in rows if row[0] == "head"
+    ]
     if not heads:
-        raise Refused(folder, "the folder's head is damaged, or belongs to another folder")
+        raise RefusedError(folder, "the folder's head is damaged, or belongs to another folder")
     heads.sort(key=lambda head: head.sequence, reverse=True)
     serial, problem = (int(release), None) if release.isdigit() else (0, release)
     return Copy(folder, heads, "erased" not in kinds, serial, problem)
@@ -54,7 +56,7 @@ def inspect(folder: str, secret: bytes) -> Copy:
 def _is_intact(copy: Copy, head: State, secret: bytes) -> bool:
     try:
         owner_tool.call(["check", copy.folder, head.tag], secret, copy.folder)
-    except Refused:
+    except RefusedError:
         return False
     return True
 
@@ -118,7 +120,7 @@ def first_counter(
     else:
         return state.value, bytes.fromhex(state.tag)
     proof = "was the latest when you last had evidence" if page.is_proved else "has no evidence"
-    raise Refused(
+    raise RefusedError(
         copy.folder,
         f"this machine cannot tell whether state {state.sequence} is the latest, as {doubt}. That "
         f"state {proof}; --accept-state releases it, and gives up any later one",

@@ -5,16 +5,19 @@ import os
 import stat
 import subprocess
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from amphibox import freshness, ledger, owner_tool
 from amphibox.errors import AmphiboxError, quoted, tell
+from amphibox.evidence import RejectedError, Verified
 from amphibox.freshness import NO_TAG, Copy
 from amphibox.freshness import Attested as Attested
 from amphibox.ledger import Ledger, Page, Release, State
-from amphibox.owner_tool import Refused
+from amphibox.owner_tool import RefusedError
 
 IDENTITY = "identity"
 RELEASE = "release"
@@ -39,22 +42,30 @@ class Contents(NamedTuple):
 def _identity_file(folder: str) -> bytes:
     path = os.path.join(folder, IDENTITY)
     if IDENTITY not in os.listdir(folder) or not stat.S_ISREG(os.lstat(path).st_mode):
-        raise Refused(folder, f"it is not a secure folder, or its file `{IDENTITY}` is gone")
+        raise RefusedError(folder, f"it is not a secure folder, or its file `{IDENTITY}` is gone")
     with open(path, "rb") as file:
         content = file.read(IDENTITY_SIZE + 1)
     if content.startswith(IDENTITY_MAGIC) and not content.startswith(IDENTITY_STAMP):
-        raise Refused(folder, "the folder has a version of the format that is not known here")
+        raise RefusedError(folder, "the folder has a version of the format that is not known here")
     if not content.startswith(IDENTITY_STAMP) or len(content) != IDENTITY_SIZE:
-        raise Refused(folder, f"the folder's file `{IDENTITY}` is damaged")
+        raise RefusedError(folder, f"the folder's file `{IDENTITY}` is damaged")
     return content
 
 
-def identity_of(page: Page) -> bytes:
+def _identity_of(page: Page) -> bytes:
     return hashlib.sha256(bytes.fromhex(page.identity)).digest()
 
 
 def identity(folder: Place) -> bytes:
     return hashlib.sha256(_identity_file(os.fspath(folder))).digest()
+
+
+def attested(folder: Place, verified: Verified) -> Attested:
+    shown = verified.evidence
+    counter = shown.folders.get(identity(folder))
+    if counter is None:
+        raise RejectedError(f"its sandbox does not have the folder {quoted(os.fspath(folder))}")
+    return Attested(shown.public_key, *counter, shown.measurement, verified.machine)
 
 
 def is_unused(folder: Place) -> bool:
@@ -66,9 +77,9 @@ def _require_unused(folder: str) -> None:
         raise AmphiboxError(f"{quoted(folder)} exists and is not an empty folder")
 
 
-def page_of(book: Ledger, folder: str) -> Page:
+def _page_of(book: Ledger, folder: str) -> Page:
     blank = Page(_identity_file(folder).hex())
-    return book.read(identity_of(blank)) or blank
+    return book.read(_identity_of(blank)) or blank
 
 
 @contextmanager
@@ -104,7 +115,7 @@ def _pack(book: Ledger, source: str, folder: str, key: str | None) -> Page:
                 os.rmdir(folder)
         raise
     ledger.sync_folder(folder)
-    book.write(identity_of(page), page)
+    book.write(_identity_of(page), page)
     return page
 
 
@@ -117,7 +128,7 @@ def pack(source: str, folder: str, key: str | None = None) -> bytes:
     with ledger.opened() as book:
         if os.path.commonpath([outer, os.path.realpath(book.key_path(key))]) == outer:
             raise AmphiboxError(f"{quoted(source)} holds the owner's key, which no sandbox may get")
-        return identity_of(_pack(book, source, folder, key))
+        return _identity_of(_pack(book, source, folder, key))
 
 
 def pack_first_use(folder: Place) -> None:
@@ -133,7 +144,7 @@ def pack_first_use(folder: Place) -> None:
 
 def awaits_first_release(folder: Place) -> bool:
     with ledger.opened() as book:
-        page = page_of(book, os.fspath(folder))
+        page = _page_of(book, os.fspath(folder))
     return page.is_automatic and not page.releases
 
 
@@ -150,7 +161,9 @@ def _read(
     state = freshness.choose(copy, secret, sandbox)
     stale = freshness.staleness(state, page, sandbox)
     if stale and not is_accepted:
-        raise Refused(copy.folder, f"the copy is stale: {stale}. --accept-state takes it as it is")
+        raise RefusedError(
+            copy.folder, f"the copy is stale: {stale}. --accept-state takes it as it is"
+        )
     if stale:
         tell(f"taking a stale copy: {stale}")
     words = ["unpack" if targets else "check", copy.folder, state.tag, *targets]
@@ -171,19 +184,19 @@ def _examine(
     targets: tuple[str, ...] = (),
 ) -> Contents:
     if sandbox and not sandbox.shows_counter and not is_accepted:
-        raise Refused(
+        raise RefusedError(
             folder,
             "the evidence shows no counter for the folder, so it cannot tell whether this copy is "
             "the latest: that sandbox has no release, or never started, or the counter is gone",
         )
     with ledger.opened() as book:
-        page = page_of(book, folder)
+        page = _page_of(book, folder)
         secret = book.secret(key)
         copy = freshness.inspect(folder, secret)
         if copy.release_problem and not targets:
-            raise Refused(folder, copy.release_problem)
+            raise RefusedError(folder, copy.release_problem)
         contents = _read(copy, page, secret, sandbox, is_accepted=is_accepted, targets=targets)
-        book.write(identity_of(page), page)
+        book.write(_identity_of(page), page)
     last = page.releases[-1] if page.releases else None
     if last and last.base and last.serial > contents.state.serial:
         tell(f"this copy holds no work of your latest release, number {last.serial}")
@@ -218,7 +231,7 @@ def _issue(book: Ledger, folder: str, page: Page, entry: Release, content: bytes
     """The ledger knows of a release before anyone can use it."""
     with ledger.staged(os.path.join(folder, RELEASE), content, PUBLIC_FILE):
         page.releases.append(entry)
-        book.write(identity_of(page), page)
+        book.write(_identity_of(page), page)
 
 
 def _next_serial(page: Page, *others: int) -> int:
@@ -232,7 +245,7 @@ def release(
     """Gives the state that the sandbox will start from."""
     path = os.fspath(folder)
     with ledger.opened() as book:
-        page = page_of(book, path)
+        page = _page_of(book, path)
         secret = book.secret(key)
         copy = freshness.inspect(path, secret)
         state = _read(copy, page, secret, sandbox, is_accepted=is_accepted).state
@@ -249,9 +262,45 @@ def release(
 def forget(folder: str, sandbox: Attested, key: str | None = None) -> None:
     """Writes a release that gives no data, and has that sandbox free the counter when it starts."""
     with ledger.opened() as book:
-        page = page_of(book, folder)
+        page = _page_of(book, folder)
         serial = _next_serial(page)
         words = ["forget", folder, str(serial), sandbox.public_key.hex()]
         content = owner_tool.call(words, book.secret(key), folder)
         entry = Release(serial, sandbox.machine.hex(), sandbox.measurement.hex(), None, None)
         _issue(book, folder, page, entry, content)
+
+
+def check_key(folder: str, key: str | None) -> None:
+    """Fails if that key did not pack the folder."""
+    _identity_file(folder)
+    with ledger.opened() as book:
+        owner_tool.call(["owns", folder], book.secret(key), folder)
+
+
+@contextmanager
+def _stand_in(folder: str, page: Page) -> Iterator[None]:
+    """A folder with the identity of one that is gone, and no data."""
+    with ExitStack() as undo:
+        if not os.path.lexists(folder):
+            os.mkdir(folder)
+            undo.callback(os.rmdir, folder)
+        for name in (IDENTITY, RELEASE, BLOCKS):
+            path = Path(folder, name)
+            undo.callback(path.unlink, missing_ok=True)
+            path.write_bytes(bytes.fromhex(page.identity) if name == IDENTITY else b"")
+        yield
+
+
+def clear_place(folder: str, free_counter: Callable[[], None]) -> None:
+    """Lets a new folder be made where deleted ones were, and has their counters freed."""
+    with ledger.opened() as book:
+        pages = book.packed_at(folder)
+    if not pages:
+        raise AmphiboxError(f"the ledger has no secure folder at {quoted(folder)}")
+    for page in pages:
+        if page.releases:
+            with _stand_in(folder, page):
+                free_counter()
+        with ledger.opened() as book:
+            latest = book.read(_identity_of(page)) or page
+            book.write(_identity_of(page), replace(latest, place=None))

@@ -13,7 +13,7 @@ DIGEST_SIZE = 32
 SIGNATURE_SIZE = 64
 
 
-class Refused(AmphiboxError):
+class RefusedError(AmphiboxError):
     """A secure folder is not what it should be."""
 
     def __init__(self, folder: str, reason: str) -> None:
@@ -32,7 +32,7 @@ def call(words: list[str], secret: bytes = b"", subject: str = settings.OWNER_TO
         return result.stdout
     name, _, reason = os.fsdecode(result.stderr).partition("\0")
     if result.returncode == STATUS_REFUSED:
-        raise Refused(os.path.join(subject, name) if name else subject, reason)
+        raise RefusedError(os.path.join(subject, name) if name else subject, reason)
     if result.returncode != STATUS_FAILURE:
         raise AmphiboxError(f"{settings.OWNER_TOOL} ended with status {result.returncode}")
     raise AmphiboxError(f"{quoted(name or subject)}: {reason}")

@@ -176,6 +176,12 @@ static void run_pack(char **arguments, struct opened *opened)
     system_checked(fsync(identity), NULL);
 }
 
+/* DIR */
+static void run_owns(char **arguments, struct opened *opened)
+{
+    open_identity(opened, arguments[0]);
+}
+
 /* DIR: a line for each slot and one for the release. */
 static void run_inspect(char **arguments, struct opened *opened)
 {
@@ -263,7 +269,7 @@ static const struct {
 } commands[] = {
     {"is-signed", 3, run_is_signed}, {"pack", 2, run_pack},     {"inspect", 1, run_inspect},
     {"check", 2, run_check},         {"unpack", 4, run_unpack}, {"release", 6, run_release},
-    {"forget", 3, run_forget},
+    {"forget", 3, run_forget},       {"owns", 1, run_owns},
 };
 
 int main(int count, char **arguments)

@@ -13,6 +13,7 @@ NAMES = (
     "down",
     "os",
     "platform-key",
+    "secure",
     "doctor",
     "measure",
     "attest",
