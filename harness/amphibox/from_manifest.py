@@ -13,6 +13,8 @@ from amphibox.shares import Grant
 SUPERSEDED = {
     "grants": "--ro and --rw",
     "trusted": "--trust",
+    "secure": "--secure",
+    "open_streams": "--open-streams",
     "sockets": "--listen and --connect",
     "variables": "--env",
     "memory": "--memory",
@@ -75,6 +77,8 @@ def _apply_policy(given: Inputs, options: Options) -> None:
         for line in given.lines
         if line[0] in ("read-only", "read-write")
     ]
+    options.secure = [_unlinked(path) for path in given.texts("secure")]
+    options.open_streams = given.has("open-streams")
     options.sockets = [
         Request(line[0] == "listen", _unlinked(line[1]) if "/" in line[1] else line[1])
         for line in given.lines

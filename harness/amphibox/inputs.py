@@ -30,6 +30,7 @@ FLAGS = {
     "count-calls": "K",
     "gdb": "G",
     "trace": "T",
+    "open-streams": "O",
 }
 TEXTS = {
     "argument": "a",
@@ -38,6 +39,7 @@ TEXTS = {
     "program-path": "p",
     "read-only": "r",
     "read-write": "w",
+    "secure": "sI",
     "link": "lt",
     "interpreter": "i",
     "trusted-folder": "D",

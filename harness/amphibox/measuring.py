@@ -14,7 +14,7 @@ from amphibox.state import PRIVATE_FOLDER
 REMEMBERED_COUNT = 32
 
 GRANTS = ("read-only", "read-write")
-PROTECTED = ("trusted-file", "trusted-folder", "trusted-link", "program-path")
+PROTECTED = ("trusted-file", "trusted-folder", "trusted-link", "program-path", "secure")
 
 
 def measure(options: Options) -> tuple[bytes, Inputs]:

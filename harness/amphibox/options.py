@@ -19,6 +19,8 @@ class Options(argparse.Namespace):
     action: str
     grants: list[Grant]
     trusted: list[str]
+    secure: list[str]
+    open_streams: bool
     sockets: list[Request]
     allow_jit: bool
     trace: bool
@@ -215,6 +217,19 @@ def add_sandbox_options(parser: argparse.ArgumentParser) -> None:
         "such files may be executed. PROGRAM and its libraries are implied",
     )
     parser.add_argument(
+        "--secure",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="a folder that is encrypted, authenticated and proof against rollback, and whose key "
+        "only this measurement gets; implies --tpm, and closes the standard streams",
+    )
+    parser.add_argument(
+        "--open-streams",
+        action="store_true",
+        help="with --secure, let Linux see the standard streams all the same",
+    )
+    parser.add_argument(
         "--allow-jit", action="store_true", help="let the program execute any of its memory"
     )
     parser.add_argument(
@@ -241,3 +256,6 @@ def review_sandbox_options(parser: argparse.ArgumentParser, options: Options) ->
         from amphibox import from_manifest  # slow to import
 
         from_manifest.apply(options.from_manifest, options)
+    if options.open_streams and not options.secure:
+        parser.error("--open-streams needs --secure")
+    options.tpm = options.tpm or bool(options.secure)

@@ -30,6 +30,7 @@ from amphibox.memory_file import MemoryFile
 from amphibox.network import Network
 from amphibox.options import Options
 from amphibox.session import Session
+from amphibox.shares import Grant
 from amphibox.state import StateFolder
 from amphibox.trust import MANIFEST_HEADER, Trust
 
@@ -152,7 +153,7 @@ def _launch(
     nonce: bytes | None = None,
 ) -> int:
     """On an emulated machine. `report` gets the statistics, or with a nonce the evidence."""
-    view = shares.view_of(options.grants)
+    view = shares.view_of([*options.grants, *(Grant(path, writable=True) for path in options.secure)])
     brought = BroughtFile.open(find_program(options), stands_in=False)
     records = surveyed.manifest[MANIFEST_HEADER.size :]
     trust = Trust(records, new_guest_folder(), needs_files=nonce is None)
@@ -250,6 +251,10 @@ def _launcher_arguments(options: Options, runtime: str, program_file: str) -> li
     arguments = ["--runtime", runtime, "--program-file", program_file]
     for grant in options.grants:
         arguments += [grant.option, grant.path]
+    for path in options.secure:
+        arguments += ["--secure", path]
+    if options.open_streams:
+        arguments.append("--open-streams")
     for variable in options.variables:
         arguments += ["--env", variable]
     for position in options.free_arguments:

@@ -19,6 +19,7 @@
 #define TRUSTED_SIZE_LIMIT (UINT64_C(1) << 30)
 #define ABSENT_LIMIT 4
 #define ENDPOINT_LIMIT 64
+#define SECURE_FOLDER_LIMIT 8
 
 /* Each record is one of these bytes and a terminated string. */
 enum record_kind {
@@ -43,7 +44,10 @@ enum record_kind {
     RECORD_ABSENT = 'A', /* a path that no grant may supply */
     RECORD_LISTEN = 'n', /* a Unix socket's path, or a struct endpoint in hexadecimal */
     RECORD_CONNECT = 'c',
-    RECORD_HOST = 'h', /* a line of /etc/hosts */
+    RECORD_HOST = 'h',   /* a line of /etc/hosts */
+    RECORD_SECURE = 's', /* a secure folder; its identity is the next record, in hexadecimal */
+    RECORD_SECURE_IDENTITY = 'I',
+    RECORD_OPEN_STREAMS = 'O',
 };
 
 /* A record holds its bytes in hexadecimal. Python believes a compiled module by `modified`. */

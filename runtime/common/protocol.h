@@ -63,6 +63,9 @@ enum denial {
 #define ENDING_SHIFT 8
 #define ENDING_CODE_MASK 0xff
 
+/* The code of an ending about a secure folder is the folder's number times this, and a cause. */
+#define FOLDER_CAUSE_COUNT 32
+
 enum ending {
     ENDING_EXIT,             /* code: the exit status */
     ENDING_SIGNAL,           /* code: the signal */
@@ -73,8 +76,12 @@ enum ending {
     ENDING_RUNTIME_FAULT, /* code: the exception */
     ENDING_CHANGED_FILE,  /* the trusted file last read; code: why it could not be, or 0 */
     ENDING_BAD_INTERPRETER,
-    ENDING_NOT_DEBUG, /* the manifest asks for debugging, but the domain lacks the flag */
-    ENDING_NO_TPM,    /* code: ENODEV, or else how it failed */
+    ENDING_NOT_DEBUG,          /* the manifest asks for debugging, but the domain lacks the flag */
+    ENDING_NO_TPM,             /* code: ENODEV, or else how it failed */
+    ENDING_FOLDER_REFUSED,     /* cause: an enum secure_refusal */
+    ENDING_FOLDER_WITHOUT_TPM, /* cause: ENODEV or EIO */
+    ENDING_FOLDER_IN_DEBUG,
+    ENDING_FOLDER_FAILED, /* cause: ENOSPC or EIO */
 };
 
 _Static_assert(FORM_COUNT <= ENDING_CODE_MASK, "a form fits in an ending's code");

@@ -196,8 +196,10 @@ static void describe_sandbox(const struct options *options, const char *program)
     }
     image_add_record(RECORD_FOLDER, path);
     for (const struct grant *grant = grants; grant < grants + grant_count; grant++) {
-        image_add_record(grant->right == RIGHT_READ ? RECORD_READ_ONLY : RECORD_READ_WRITE,
-                         grant->path);
+        if (!secure_describe(grant)) {
+            image_add_record(grant->right == RIGHT_READ ? RECORD_READ_ONLY : RECORD_READ_WRITE,
+                             grant->path);
+        }
     }
     if (image_next_record(RECORD_PROGRAM, NULL) == NULL) {
         describe_static_program(options, program);

@@ -32,6 +32,8 @@ struct options {
     char **command;     /* ends with null */
     char **environment; /* ends with null */
     char **trusted;     /* ends with null */
+    char **secure;      /* ends with null */
+    bool open_streams;
     const char *save_trust;
     const char *load_trust;
     const char *save_manifest;
@@ -84,6 +86,8 @@ bool turn_seize(int signal);
 void turn_interrupt(int signal);
 
 /* report.c */
+
+#define NO_TPM "the hypervisor has no TPM (an emulated machine gets one with --tpm)"
 
 /* Keeps a copy of standard error, which the program may close. */
 void report_start(void);
@@ -249,6 +253,18 @@ int64_t supply_read(uint64_t number, void *buffer, size_t size, int64_t offset);
 /* The path of the file that was last asked for. */
 const char *supply_latest(void);
 
+/* secure.c */
+
+/* After every other grant. */
+void secure_add(const struct options *options);
+bool secure_is_used(void);
+
+/* Adds the records of a secure folder, after those of trust. False if the grant is not one. */
+bool secure_describe(const struct grant *grant);
+
+void secure_explain_silence(int status);
+_Noreturn void secure_report_ending(uint64_t ending, unsigned code);
+
 /* confine.c */
 
 void confine(void);
@@ -258,6 +274,7 @@ void confine(void);
 void signals_start(struct timespec timeout);
 void signals_watch(uint64_t watched, uint64_t wanted);
 uint64_t signals_collect(void);
+bool signals_timed_out(void);
 void signals_suspend(void);
 
 /* Whether the signal came from Linux. If so, signals_exit ends the launcher by it as well. */

@@ -15,7 +15,7 @@
 static const char usage[] =
     "usage: amphibox-launcher --runtime FILE [--ro PATH]... [--rw PATH]... [--trust PATH]... "
     "[--listen PORT|PATH]... [--connect ADDRESS:PORT|PATH]... [--host NAME=ADDRESS]... "
-    "[--socket-folder FOLDER] "
+    "[--socket-folder FOLDER] [--secure FOLDER]... [--open-streams] "
     "[--allow-jit] [--env NAME=VALUE]... [--memory BYTES] [--vcpus N] [--timeout SECONDS] "
     "[--trace] [--gdb PORT] [--stats FILE] [--count-calls] "
     "[--program-file FILE] [--save-trust FILE] [--load-trust FOLDER] [--check] "
@@ -34,6 +34,8 @@ static const struct option known_options[] = {
     {"ro", required_argument, NULL, 'r'},
     {"rw", required_argument, NULL, 'w'},
     {"trust", required_argument, NULL, 'T'},
+    {"secure", required_argument, NULL, 'U'},
+    {"open-streams", no_argument, NULL, 'O'},
     {"save-trust", required_argument, NULL, 'S'},
     {"load-trust", required_argument, NULL, 'L'},
     {"listen", required_argument, NULL, 'l'},
@@ -169,6 +171,12 @@ static void apply(int option, char *value, struct options *options)
     case 'T':
         append_path(options->trusted, value);
         break;
+    case 'U':
+        append_path(options->secure, value);
+        break;
+    case 'O':
+        options->open_streams = true;
+        break;
     case 'S':
         options->save_trust = value;
         break;
@@ -251,10 +259,11 @@ void options_parse(int count, char **words, struct options *options)
     *options = (struct options){
         .environment = calloc(fixed_count + (size_t)count, sizeof(char *)),
         .trusted = calloc((size_t)count + 1, sizeof(char *)),
+        .secure = calloc((size_t)count + 1, sizeof(char *)),
         .frame_limit = DEFAULT_MEMORY / AMPHIBOX_FRAME_SIZE,
         .vcpu_count = 1,
     };
-    if (options->environment == NULL || options->trusted == NULL) {
+    if (options->environment == NULL || options->trusted == NULL || options->secure == NULL) {
         fail(STATUS_OWN_FAILURE, "%s", strerror(errno));
     }
     memcpy(options->environment, fixed_environment, sizeof fixed_environment);
@@ -280,5 +289,6 @@ void options_parse(int count, char **words, struct options *options)
                  options->free_arguments[index]);
         }
     }
+    secure_add(options);
     options->command = words + optind;
 }

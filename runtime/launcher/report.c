@@ -14,7 +14,6 @@
 #include "launcher/network.h"
 
 #define PREFIX "amphibox: "
-#define NO_TPM "the hypervisor has no TPM (an emulated machine gets one with --tpm)"
 #define TEXT_SIZE (3 * (size_t)PATH_MAX)
 #define ESCAPE_SIZE sizeof "\\x00"
 #define DELETE_CHARACTER 0x7f
@@ -231,7 +230,11 @@ static _Noreturn void report_signal(int number)
 
 static _Noreturn void report_ending(uint64_t ending, int code)
 {
+    if ((ending == ENDING_EXIT || ending == ENDING_SIGNAL) && signals_timed_out()) {
+        report_timeout();
+    }
     if (ending == ENDING_EXIT) {
+        secure_explain_silence(code);
         leave(code);
     }
     if (ending == ENDING_SIGNAL && code >= 1 && code <= LAST_SIGNAL) {
@@ -258,6 +261,11 @@ static _Noreturn void report_ending(uint64_t ending, int code)
              "the service runtime refuses to be debugged without the debug flag");
     case ENDING_NO_TPM:
         fail(STATUS_OWN_FAILURE, "cannot attest: %s", code == ENODEV ? NO_TPM : "the TPM failed");
+    case ENDING_FOLDER_REFUSED:
+    case ENDING_FOLDER_WITHOUT_TPM:
+    case ENDING_FOLDER_IN_DEBUG:
+    case ENDING_FOLDER_FAILED:
+        secure_report_ending(ending, (unsigned)code);
     case ENDING_RUNTIME_FAULT:
         fail(STATUS_OWN_FAILURE, "the service runtime failed with exception %d", code);
     default:

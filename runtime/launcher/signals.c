@@ -13,6 +13,7 @@
 #define TIMEOUT_SIGNAL SIGRTMIN
 #define REMINDER_SIGNAL (SIGRTMIN + 1)
 #define REMINDER_NANOSECONDS 10000000
+#define COMMIT_GRACE_SECONDS 10
 
 /* These still end the launcher, but by way of leave, which writes the file of --stats. */
 #define FATAL_SIGNALS                                                                              \
@@ -23,6 +24,9 @@ static _Atomic uint64_t arrived;
 static uint64_t passed_in;
 static uint64_t ignored_by_caller;
 static int fatal_signal;
+static timer_t time_limit;
+static atomic_bool is_heard; /* the runtime has asked for signals */
+static atomic_bool is_in_grace;
 
 /*
  * A signal may come just before a call that then blocks. This timer is set again and again to
@@ -54,11 +58,22 @@ static void on_watched(int number)
     on_reminder(REMINDER_SIGNAL);
 }
 
+/* SIGTERM makes the runtime commit its secure folders, whatever the program does with it. */
 static void on_timeout(int number)
 {
-    if (turn_seize(number)) {
+    if (secure_is_used() && atomic_load(&is_heard) && !atomic_exchange(&is_in_grace, true)) {
+        struct itimerspec grace = {.it_value.tv_sec = COMMIT_GRACE_SECONDS};
+
+        timer_settime(time_limit, 0, &grace, NULL);
+        on_watched(SIGTERM);
+    } else if (turn_seize(number)) {
         report_timeout();
     }
+}
+
+bool signals_timed_out(void)
+{
+    return atomic_load(&is_in_grace);
 }
 
 static void set_handler(int number, sighandler_t handler)
@@ -108,13 +123,15 @@ void signals_start(struct timespec timeout)
     /* The runtime raises SIGPIPE itself when it sees EPIPE. */
     set_handler(SIGPIPE, SIG_IGN);
     reminder = create_timer(REMINDER_SIGNAL, on_reminder);
-    timer_settime(create_timer(TIMEOUT_SIGNAL, on_timeout), 0, &setting, NULL);
+    time_limit = create_timer(TIMEOUT_SIGNAL, on_timeout);
+    timer_settime(time_limit, 0, &setting, NULL);
 }
 
 void signals_watch(uint64_t watched, uint64_t wanted)
 {
     uint64_t caught = watched & (wanted | ~ignored_by_caller) & OUTSIDE_SIGNALS;
 
+    atomic_store(&is_heard, true);
     for (int number = 1; number <= SIGSYS; number++) {
         if ((caught & SIGNAL_BIT(number)) != 0) {
             set_handler(number, on_watched);

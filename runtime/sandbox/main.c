@@ -8,6 +8,7 @@
 #include "sandbox/forward.h"
 #include "sandbox/memory.h"
 #include "sandbox/process.h"
+#include "sandbox/secure_folders.h"
 #include "sandbox/tasks/internal.h"
 
 /* APM vol. 2, 8.4.2. */
@@ -42,15 +43,20 @@ struct registers *runtime_main(void)
     const void *program = direct_pointer(manifest->program_address);
 
     pages_start(manifest->program_address + manifest->program_size, manifest->frame_limit);
+    secure_folders_find();
     tasks_start();
     identity_start();
     current_process()->descriptors = descriptors_start();
     current_process()->folder = folder_start();
     if (attestation_start()) {
-        attestation_answer(NULL, 0);
+        secure_folders_attest();
     }
     jit_allowed = manifest_next(RECORD_ALLOW_JIT, NULL) != NULL;
-    execute_first(view_start(program, manifest->program_size));
+
+    struct node *first_file = view_start(program, manifest->program_size);
+
+    secure_folders_start();
+    execute_first(first_file);
 
     struct registers *registers = program_registers();
 

@@ -154,22 +154,27 @@ bool range_allows(uint64_t start, uint64_t size, int access);
 /* Writes what fits of /proc/PID/maps, unterminated, and returns the length of all of it. */
 size_t space_describe(const struct space *space, char *text, size_t capacity);
 
-/* mirrors.c keeps mapped forwarded files coherent with descriptors. None of it sleeps. */
+/* mirrors.c keeps mapped files coherent with descriptors. None of it sleeps. */
 
-/* Call it before a forwarded file is read, asked about or closed. */
+/* Whether it is forwarded or in a secure folder. The rest of these ignore any other file. */
+bool needs_mirror(const struct file *file);
+
+/* Call it before a file is read, asked about or closed. */
 void mirror_settle(struct file *file);
 
 /* The same before fsync. It gives the error of a write-back that has not been reported yet. */
 int mirror_flush(struct file *file);
 
-/* Call it after `size` bytes of a forwarded file have changed, at an offset or CURRENT_OFFSET. */
+/* Call it after `size` bytes of a file have changed, at an offset or CURRENT_OFFSET. */
 void mirror_written(struct file *file, int64_t offset, uint64_t size);
 
-/* Call it after any forwarded file has been truncated or extended. */
+/* Call it after any such file has been truncated or extended. */
 void mirrors_check_sizes(void);
 
-/* Call it before the sandbox ends. */
 void mirrors_write_back(void);
+
+/* The same before the sandbox ends. It ends it sooner if a secure folder refuses a page. */
+void mirrors_finish(void);
 
 /* memfd.c */
 

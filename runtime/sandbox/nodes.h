@@ -9,10 +9,15 @@
 #include "sandbox/machine.h"
 #include "sandbox/memory/content.h"
 
+/* Linux gives no file system this device number. Secure folders have those just above it. */
+#define PRIVATE_DEVICE 0xffffffffff
+#define SECTOR_SIZE 512
+
 /* Linux's Documentation/admin-guide/devices.txt. */
 #define DEVICE(major, minor) ((major) << 8 | (minor))
 
 struct file;
+struct mount;
 
 enum role {
     ROLE_PLAIN,
@@ -56,7 +61,18 @@ struct node {
         bool is_fetched; /* `content` is a verified copy */
         struct node *next_fetched;
     } trusted;
+
+    struct {
+        struct mount *mount; /* null unless the node is in a secure folder */
+        struct node *next_cached;
+        bool is_watched; /* inotify knows it by its address, so it stays in the cache */
+    } stored;
 };
+
+static inline bool node_is_stored(const struct node *node)
+{
+    return node != NULL && node->stored.mount != NULL;
+}
 
 /* nodes.c: errors are negated error numbers. */
 
@@ -79,12 +95,24 @@ static inline void node_drop(struct node *node)
     node_collect(node);
 }
 
+/* The first knows nothing of secure folders. The second leaves null if it gives an error. */
 struct node *node_find(struct node *folder, const char *name, size_t length);
+int node_lookup(struct node *folder, const char *name, size_t length, struct node **found);
+
+/*
+ * Makes a node in a folder's file system. With no name, the caller must hold or collect it.
+ * `target` is that of a link, and else null.
+ */
+int node_create_in(struct node *folder, const char *name, mode_t mode, const char *target,
+                   struct node **made);
 int node_link(struct node *folder, const char *name, size_t length, struct node *node);
 
-/* These two need the name to exist. */
-void node_unlink(struct node *folder, const char *name);
-void node_replace(struct node *folder, const char *name, struct node *node);
+/* These two need the first name to exist. Renaming replaces what has the second. */
+int node_unlink(struct node *folder, const char *name);
+int node_rename(struct node *from, const char *old_name, struct node *to, const char *new_name);
+
+/* Takes the mode, owner and times. */
+int node_set_status(struct node *node, const struct stat *status);
 
 /* Root owns everything. */
 bool node_is_owned(const struct node *node);
@@ -95,8 +123,10 @@ int node_permits(const struct node *node, int access);
 /* A page of a measured file that has been fetched. `offset` is aligned, and within the file. */
 const char *node_page(struct node *node, uint64_t offset);
 
+/* These two are not for a node in a secure folder. */
 size_t node_read(struct node *node, void *buffer, size_t size, uint64_t offset);
 int64_t node_write(struct node *node, const void *buffer, size_t size, uint64_t offset);
+
 int node_resize(struct node *node, uint64_t size);
 
 /* As fallocate does: gives a range its memory, or makes it a hole. */

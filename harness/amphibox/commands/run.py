@@ -2,7 +2,16 @@
 
 from amphibox import programs
 from amphibox.grammar import PROGRAM, Subcommand
-from amphibox.options import add_sandbox_options, review_sandbox_options
+from amphibox.options import Options, add_sandbox_options, review_sandbox_options
+
+
+def _perform(options: Options) -> int:
+    if options.secure:
+        from amphibox import first_use  # slow to import
+
+        first_use.prepare(options)
+    return programs.run_in_sandbox(options)
+
 
 COMMAND = Subcommand(
     summary="run an x86-64 program in a sandbox",
@@ -14,5 +23,5 @@ COMMAND = Subcommand(
     operands=PROGRAM,
     declare=add_sandbox_options,
     review=review_sandbox_options,
-    perform=programs.run_in_sandbox,
+    perform=_perform,
 )

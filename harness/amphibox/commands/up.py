@@ -1,6 +1,8 @@
 """`amphibox up`."""
 
+import os
 from argparse import ArgumentParser
+from contextlib import suppress
 
 from amphibox import endpoints, host, programs, shares, supervisor
 from amphibox.errors import AmphiboxError
@@ -20,6 +22,13 @@ def _declare(parser: ArgumentParser) -> None:
         metavar="PATH",
         help="as --ro; a `run` that trusts this folder then need not copy it in",
     )
+    parser.add_argument(
+        "--secure",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="as --rw and --tpm, for a `run` with this secure folder; it is made if it is absent",
+    )
 
 
 def _perform(options: Options) -> int:
@@ -28,6 +37,11 @@ def _perform(options: Options) -> int:
     # Each command brings its own sockets, so these are only checked.
     with Network(endpoints.resolve(options.sockets), "", sandboxed=False).claimed():
         pass
+    for path in options.secure:
+        with suppress(FileExistsError):
+            os.mkdir(path)
+        options.grants.append(shares.Grant(path, writable=True))
+        options.tpm = True
     supervisor.start(programs.configure(options, shares.view_of(options.grants)))
     return 0
 

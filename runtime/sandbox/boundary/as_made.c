@@ -1,9 +1,12 @@
 /* Calls that need no code of their own: the row says all there is to know. */
 #include <errno.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "sandbox/files.h"
 #include "sandbox/forward.h"
+#include "sandbox/memory.h"
+#include "sandbox/secure_folders.h"
 
 static bool form_matches(const struct form *form, uint32_t number, const uint64_t *argument)
 {
@@ -38,6 +41,16 @@ static int64_t forward_on_files(enum form_name name, const uint64_t *argument, s
     return result;
 }
 
+/* Of the calls that are only ever forwarded, one has work to do on a file inside. */
+static int64_t answer_inside(uint32_t number, const struct file *file, int64_t private_result)
+{
+    if (number != SYS_syncfs || !node_is_stored(file->node)) {
+        return private_result;
+    }
+    mirrors_write_back();
+    return stored_commit(file->node);
+}
+
 int64_t forward_as_made(uint32_t number, const uint64_t *argument, int64_t private_result)
 {
     struct file *files[ARGUMENT_COUNT] = {0};
@@ -59,7 +72,8 @@ int64_t forward_as_made(uint32_t number, const uint64_t *argument, int64_t priva
         if (declared[COLUMN_KIND] == KIND_DESCRIPTOR) {
             files[index] = descriptor_file(argument[index]);
             if (files[index] == NULL || !file_is_forwarded(files[index])) {
-                return files[index] == NULL ? -EBADF : private_result;
+                return files[index] == NULL ? -EBADF
+                                            : answer_inside(number, files[index], private_result);
             }
         }
     }

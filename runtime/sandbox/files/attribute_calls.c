@@ -46,14 +46,15 @@ static int locate_for_change(struct subject subject, struct location *location)
     if (error != 0 || location->node == NULL) {
         return error;
     }
-    if (location->node->fixed) {
+    if (location->node->fixed && !node_is_stored(location->node)) {
         return -EROFS;
     }
     if (!node_is_owned(location->node)) {
         return -EPERM;
     }
     notice_node(location->node, location_path(location), IN_ATTRIB);
-    location->node->status.st_ctim = as_timespec(clock_time_of_day());
+    location->status = location->node->status;
+    location->status.st_ctim = as_timespec(clock_time_of_day());
     return 0;
 }
 
@@ -99,8 +100,8 @@ static int64_t set_mode(struct subject subject, mode_t mode)
         return error;
     }
     if (location.node != NULL) {
-        location.node->status.st_mode = (location.status.st_mode & S_IFMT) | (mode & ALLPERMS);
-        return 0;
+        location.status.st_mode = (location.status.st_mode & S_IFMT) | (mode & ALLPERMS);
+        return node_set_status(location.node, &location.status);
     }
     return change_outcome(&location, location.file != NULL
                                          ? FORWARD(FORM_FCHMOD, file_handle(location.file), mode)
@@ -126,9 +127,9 @@ static int64_t set_owner(struct subject subject, uint32_t user, uint32_t group)
     if (identity.user != 0 && (user != identity.user || group != identity.group)) {
         return -EPERM;
     }
-    location.node->status.st_uid = user;
-    location.node->status.st_gid = group;
-    return 0;
+    location.status.st_uid = user;
+    location.status.st_gid = group;
+    return node_set_status(location.node, &location.status);
 }
 
 static bool time_valid(struct timespec time)
@@ -159,9 +160,9 @@ static int64_t set_times(struct subject subject, const struct timespec *times)
         return error;
     }
     if (location.node != NULL) {
-        apply_time(&location.node->status.st_atim, times[0]);
-        apply_time(&location.node->status.st_mtim, times[1]);
-        return 0;
+        apply_time(&location.status.st_atim, times[0]);
+        apply_time(&location.status.st_mtim, times[1]);
+        return node_set_status(location.node, &location.status);
     }
     return change_outcome(
         &location, location.file != NULL

@@ -6,6 +6,7 @@
 #include "sandbox/files/locks.h"
 #include "sandbox/memory.h"
 #include "sandbox/process.h"
+#include "sandbox/secure_folders.h"
 #include "sandbox/tasks.h"
 
 struct descriptors {
@@ -77,7 +78,7 @@ struct descriptors *descriptors_start(void)
     for (uint32_t stream = 0; stream < STANDARD_STREAM_COUNT; stream++) {
         struct file *file = file_of_handle(stream);
 
-        if (adopt_stream(file)) {
+        if (adopt_stream(file) && !streams_are_closed()) {
             replace(descriptors, stream, file, false);
         } else {
             file_drop(file);

@@ -8,6 +8,7 @@
 #include "sandbox/forward.h"
 #include "sandbox/memory.h"
 #include "sandbox/process.h"
+#include "sandbox/secure_folders.h"
 #include "sandbox/tasks.h"
 
 static struct folder *folders;
@@ -57,12 +58,16 @@ static struct folder *create_folder(const char *path, mode_t creation_mask)
     return folder;
 }
 
-/* The program inherits the launcher's mask, and Linux applies none from then on. */
+/*
+ * The program inherits the launcher's mask, and Linux applies none from then on. But Linux has no
+ * say in the modes of a secure folder's files.
+ */
 struct folder *folder_start(void)
 {
     int64_t mask = FORWARD(FORM_UMASK, 0);
+    bool inherits = mask >= 0 && !secure_folders_exist();
     struct folder *folder = create_folder(manifest_next(RECORD_FOLDER, NULL),
-                                          mask >= 0 ? (mode_t)mask : S_IWGRP | S_IWOTH);
+                                          inherits ? (mode_t)mask : S_IWGRP | S_IWOTH);
 
     if (folder == NULL) {
         finish(ENDING_OUT_OF_MEMORY, 0);

@@ -126,7 +126,7 @@ static const struct node *parent_of(const struct node *node, const char *path)
     for (path = skip_slashes(path); found != NULL && *path != '\0';
          path = skip_slashes(path + component_length(path))) {
         parent = found;
-        found = node_find(parent, path, component_length(path));
+        node_lookup(parent, path, component_length(path), &found);
     }
     return found == node ? parent : NULL;
 }
@@ -299,6 +299,7 @@ int64_t call_inotify_add_watch(const uint64_t *argument)
     if (location.node == NULL || location.node == &location.made_up) {
         return -ENOSPC;
     }
+    location.node->stored.is_watched = true;
     error = node_permits(location.node, R_OK);
     return error != 0 ? error : set_watch(inbox, location.node, mask);
 }

@@ -150,7 +150,7 @@ static int64_t list_inside(struct file *file, void *buffer, size_t size)
     return listing_result(&listing);
 }
 
-static int64_t control_inside(struct file *file, uint32_t command, uint64_t argument)
+int64_t inside_control(struct file *file, uint32_t command, uint64_t argument)
 {
     int left = (int)(file->node->status.st_size - file->offset);
 
@@ -163,5 +163,5 @@ const struct file_operations inside_operations = {
     .write = write_inside,
     .seek = inside_seek,
     .list = list_inside,
-    .control = control_inside,
+    .control = inside_control,
 };

@@ -45,6 +45,7 @@ bool size_is_allowed(uint64_t size);
 
 int64_t inside_read(struct file *file, void *buffer, size_t size, int64_t offset);
 int64_t inside_seek(struct file *file, int64_t offset, int whence);
+int64_t inside_control(struct file *file, uint32_t command, uint64_t argument);
 
 /* The records of one getdents64. The file's offset is the position of the next name. */
 struct listing {

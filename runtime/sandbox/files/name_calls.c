@@ -1,4 +1,4 @@
-/* Making, removing and moving names. None moves between inside and outside: that is EXDEV. */
+/* Making, removing and moving names. None moves between inside, outside and secure folders. */
 #include <errno.h>
 #include <linux/fs.h>
 #include <string.h>
@@ -8,6 +8,7 @@
 #include "sandbox/files/internal.h"
 #include "sandbox/memory.h"
 #include "sandbox/process.h"
+#include "sandbox/secure_folders.h"
 
 static int add_name(const struct location *location, struct node *node)
 {
@@ -17,22 +18,23 @@ static int add_name(const struct location *location, struct node *node)
     return error != 0 ? error : node_link(location->parent, name, strlen(name), node);
 }
 
+static int create_at(struct location *location, mode_t mode, const char *target)
+{
+    int error = node_permits(location->parent, W_OK | X_OK);
+
+    if (error == 0) {
+        error = node_create_in(location->parent, path_last(location->path), mode, target,
+                               &location->node);
+    }
+    if (error == 0) {
+        notice_name(location, mode, IN_CREATE);
+    }
+    return error;
+}
+
 int location_create(struct location *location, mode_t mode)
 {
-    struct node *node = node_create(S_ISLNK(mode) ? mode : masked_mode(mode));
-
-    if (node == NULL) {
-        return -ENOSPC;
-    }
-    int error = add_name(location, node);
-
-    if (error != 0) {
-        node_collect(node);
-        return error;
-    }
-    location->node = node;
-    notice_name(location, mode, IN_CREATE);
-    return 0;
+    return create_at(location, masked_mode(mode), NULL);
 }
 
 static int resolve_new(uint64_t folder, uint64_t address, bool for_folder,
@@ -96,12 +98,7 @@ static int64_t make_link(uint64_t target_address, uint64_t folder, uint64_t addr
         return change_outcome(&location,
                               FORWARD(FORM_SYMLINKAT, POINTER(target), 0, POINTER(location.path)));
     }
-    error = location_create(&location, S_IFLNK | ACCESSPERMS);
-    if (error == 0 && node_write(location.node, target, strlen(target), 0) < 0) {
-        node_unlink(location.parent, path_last(location.path));
-        return -ENOSPC;
-    }
-    return error;
+    return create_at(&location, S_IFLNK | ACCESSPERMS, target);
 }
 
 static int check_removable(const struct location *location)
@@ -157,7 +154,9 @@ static int64_t remove_name(uint64_t folder, uint64_t address, int flags)
         notice_node(location.node, NULL, IN_ATTRIB);
     }
     if (error == 0) {
-        node_unlink(location.parent, path_last(location.path));
+        error = node_unlink(location.parent, path_last(location.path));
+    }
+    if (error == 0) {
         notice_name(&location, location.status.st_mode, IN_DELETE);
     }
     return error;
@@ -172,6 +171,36 @@ static int64_t pair_outcome(const struct location *from, const struct location *
     return result;
 }
 
+static const struct mount *mount_at(const struct location *location)
+{
+    const struct node *node = location->node != NULL ? location->node : location->parent;
+
+    return node != NULL ? node->stored.mount : NULL;
+}
+
+static bool share_a_system(const struct location *from, const struct location *to)
+{
+    return location_is_outside(from) == location_is_outside(to) && mount_at(from) == mount_at(to);
+}
+
+/* What is replaced is held, so that its watchers hear of the move before its end. */
+static int move(const struct location *from, const struct location *to)
+{
+    struct node *replaced = to->exists ? node_hold(to->node) : NULL;
+    int error = node_rename(from->parent, path_last(from->path), to->parent, path_last(to->path));
+
+    if (error == 0) {
+        notice_name(from, from->status.st_mode, IN_MOVED_FROM);
+        notice_name(to, from->status.st_mode, IN_MOVED_TO);
+        notice_node(replaced, NULL, IN_ATTRIB);
+        notice_node(from->node, NULL, IN_MOVE_SELF);
+    }
+    if (replaced != NULL) {
+        node_drop(replaced);
+    }
+    return error;
+}
+
 static int rename_inside(const struct location *from, const struct location *to)
 {
     if (from->node == to->node) {
@@ -184,20 +213,9 @@ static int rename_inside(const struct location *from, const struct location *to)
 
     if (error == 0) {
         error = to->exists ? check_replaceable(to, S_ISDIR(from->status.st_mode))
-                           : add_name(to, from->node);
+                           : node_permits(to->parent, W_OK | X_OK);
     }
-    if (error != 0) {
-        return error;
-    }
-    notice_name(from, from->status.st_mode, IN_MOVED_FROM);
-    notice_name(to, from->status.st_mode, IN_MOVED_TO);
-    notice_node(to->node, NULL, IN_ATTRIB);
-    notice_node(from->node, NULL, IN_MOVE_SELF);
-    if (to->exists) {
-        node_replace(to->parent, path_last(to->path), from->node);
-    }
-    node_unlink(from->parent, path_last(from->path));
-    return 0;
+    return error != 0 ? error : move(from, to);
 }
 
 static int64_t rename_at(const uint64_t *argument, uint32_t flags)
@@ -216,10 +234,12 @@ static int64_t rename_at(const uint64_t *argument, uint32_t flags)
     if (error != 0) {
         return error;
     }
-    if (location_is_outside(&from) != location_is_outside(&to)) {
+    if (!share_a_system(&from, &to)) {
         return -EXDEV;
     }
-    if (from.ends_in_dots || to.ends_in_dots) {
+    /* If Linux claimed to have moved an ancestor, current folders would follow it out. */
+    if (from.ends_in_dots || to.ends_in_dots || path_holds_secure_folder(from.path) ||
+        path_holds_secure_folder(to.path)) {
         return -EBUSY;
     }
     if (!from.exists) {
@@ -263,8 +283,7 @@ static int64_t link_at(const uint64_t *argument, int flags)
         return error;
     }
     if ((from.file != NULL && (from.node == NULL || from.file->path == NULL)) ||
-        location_is_outside(&from) != location_is_outside(&to) ||
-        (from.node != NULL && from.node->fixed)) {
+        !share_a_system(&from, &to) || (from.node != NULL && from.node->fixed)) {
         return -EXDEV;
     }
     if (location_is_outside(&from)) {

@@ -7,10 +7,8 @@
 #include "sandbox/files/internal.h"
 #include "sandbox/memory.h"
 #include "sandbox/process.h"
+#include "sandbox/secure_folders.h"
 
-/* Linux gives no file system this device number, so inside and outside never share an identity. */
-#define PRIVATE_DEVICE 0xffffffffff
-#define SECTOR_SIZE 512
 #define OWNER_SHIFT 6
 #define GROUP_SHIFT 3
 
@@ -51,6 +49,9 @@ void node_collect(struct node *node)
 {
     if (node->status.st_nlink == 0 && node->open_count == 0) {
         notice_node(node, NULL, IN_DELETE_SELF);
+        if (node_is_stored(node)) {
+            stored_release(node);
+        }
         content_cut(&node->content, 0);
         runtime_free(node);
     }
@@ -80,9 +81,21 @@ struct node *node_find(struct node *folder, const char *name, size_t length)
     return entry != NULL ? entry->node : NULL;
 }
 
+int node_lookup(struct node *folder, const char *name, size_t length, struct node **found)
+{
+    if (node_is_stored(folder)) {
+        return stored_lookup(folder, name, length, found);
+    }
+    *found = node_find(folder, name, length);
+    return *found != NULL ? 0 : -ENOENT;
+}
+
 /* A folder's count is 1, which tells programs such as find not to infer its subfolders from it. */
 int node_link(struct node *folder, const char *name, size_t length, struct node *node)
 {
+    if (node_is_stored(folder)) {
+        return stored_link(folder, name, length, node);
+    }
     struct entry *entry = length <= NAME_MAX ? runtime_allocate(sizeof *entry + length + 1) : NULL;
 
     if (entry == NULL) {
@@ -105,6 +118,30 @@ int node_link(struct node *folder, const char *name, size_t length, struct node 
     return 0;
 }
 
+int node_create_in(struct node *folder, const char *name, mode_t mode, const char *target,
+                   struct node **made)
+{
+    if (node_is_stored(folder)) {
+        return stored_create(folder, name, mode, target, made);
+    }
+    struct node *node = node_create(mode);
+
+    if (node == NULL) {
+        return -ENOSPC;
+    }
+    int error = target != NULL && node_write(node, target, strlen(target), 0) < 0 ? -ENOSPC : 0;
+
+    if (error == 0 && name != NULL) {
+        error = node_link(folder, name, strlen(name), node);
+    }
+    if (error != 0) {
+        node_collect(node);
+        return error;
+    }
+    *made = node;
+    return 0;
+}
+
 static void drop_name(struct node *folder, struct node *node)
 {
     node->status.st_nlink--;
@@ -114,8 +151,11 @@ static void drop_name(struct node *folder, struct node *node)
 
 /* NOLINTBEGIN(clang-analyzer-core.NullDereference): the name exists. */
 
-void node_unlink(struct node *folder, const char *name)
+int node_unlink(struct node *folder, const char *name)
 {
+    if (node_is_stored(folder)) {
+        return stored_unlink(folder, name);
+    }
     struct entry **link = find_entry(folder, name, strlen(name));
     struct entry *entry = *link;
 
@@ -124,18 +164,38 @@ void node_unlink(struct node *folder, const char *name)
     *(entry != folder->entries ? &entry->previous->next : &folder->entries) = entry->next;
     drop_name(folder, entry->node);
     runtime_free(entry);
+    return 0;
 }
 
-void node_replace(struct node *folder, const char *name, struct node *node)
+int node_rename(struct node *from, const char *old_name, struct node *to, const char *new_name)
 {
-    struct entry *entry = *find_entry(folder, name, strlen(name));
+    if (node_is_stored(from)) {
+        return stored_rename(from, old_name, to, new_name);
+    }
+    struct node *node = node_find(from, old_name, strlen(old_name));
+    struct entry *replaced = *find_entry(to, new_name, strlen(new_name));
+    int error = 0;
 
-    node->status.st_nlink++;
-    drop_name(folder, entry->node);
-    entry->node = node;
+    if (replaced != NULL) {
+        node->status.st_nlink++;
+        drop_name(to, replaced->node);
+        replaced->node = node;
+    } else {
+        error = node_link(to, new_name, strlen(new_name), node);
+    }
+    return error != 0 ? error : node_unlink(from, old_name);
 }
 
 /* NOLINTEND(clang-analyzer-core.NullDereference) */
+
+int node_set_status(struct node *node, const struct stat *status)
+{
+    if (node_is_stored(node)) {
+        return stored_set_status(node, status);
+    }
+    node->status = *status;
+    return 0;
+}
 
 bool node_is_owned(const struct node *node)
 {
@@ -213,6 +273,9 @@ int64_t node_write(struct node *node, const void *buffer, size_t size, uint64_t 
 
 int node_resize(struct node *node, uint64_t size)
 {
+    if (node_is_stored(node)) {
+        return stored_resize(node, size);
+    }
     if (size > CONTENT_SIZE_LIMIT) {
         return -EFBIG;
     }

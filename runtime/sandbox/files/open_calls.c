@@ -6,6 +6,7 @@
 #include "common/path.h"
 #include "sandbox/files/proc.h"
 #include "sandbox/memory.h"
+#include "sandbox/secure_folders.h"
 #include "sandbox/terminals.h"
 
 /* Linux ignores a flag that it does not know, and so does this. */
@@ -39,6 +40,11 @@ static int check_existing(mode_t mode, int flags)
     return S_ISDIR(mode) && (changes_content(flags) || (flags & O_CREAT) != 0) ? -EISDIR : 0;
 }
 
+static const struct file_operations *operations_for(const struct node *node)
+{
+    return node_is_stored(node) ? &stored_operations : &inside_operations;
+}
+
 static int open_node(struct file *file, struct node *node, int flags)
 {
     if (node->open != NULL) {
@@ -53,7 +59,7 @@ static int open_node(struct file *file, struct node *node, int flags)
     if (trusted_fetch(node) != 0) {
         return -ENOMEM;
     }
-    file_open_inside(file, node, &inside_operations);
+    file_open_inside(file, node, operations_for(node));
     return (flags & O_TRUNC) != 0 && S_ISREG(file->type) ? node_resize(node, 0) : 0;
 }
 
@@ -155,11 +161,14 @@ static int open_nameless(struct location *folder, int flags, mode_t mode, struct
     if (!S_ISDIR(folder->status.st_mode) || folder->node == NULL) {
         return S_ISDIR(folder->status.st_mode) ? -EOPNOTSUPP : -ENOTDIR;
     }
+    struct node *node = NULL;
     int error = node_permits(folder->node, W_OK | X_OK);
-    struct node *node = error == 0 ? node_create(S_IFREG | masked_mode(mode)) : NULL;
 
-    if (node == NULL) {
-        return error != 0 ? error : -ENOSPC;
+    if (error == 0) {
+        error = node_create_in(folder->node, NULL, S_IFREG | masked_mode(mode), NULL, &node);
+    }
+    if (error != 0) {
+        return error;
     }
     path_append(folder->path, name, 1 + format_decimal(name + 1, node->status.st_ino));
     *opened = file_create(flags & LASTING_FLAGS & ~O_DIRECTORY, S_IFREG, folder->path);
@@ -168,7 +177,7 @@ static int open_nameless(struct location *folder, int flags, mode_t mode, struct
         return -ENFILE;
     }
     node->awaits_name = (flags & O_EXCL) == 0;
-    file_open_inside(*opened, node, &inside_operations);
+    file_open_inside(*opened, node, operations_for(node));
     return 0;
 }
 

@@ -9,6 +9,7 @@
 #include "sandbox/files/proc.h"
 #include "sandbox/memory.h"
 #include "sandbox/process.h"
+#include "sandbox/secure_folders.h"
 #include "sandbox/sockets.h"
 #include "sandbox/terminals.h"
 
@@ -38,13 +39,14 @@ static struct {
 static int look_inside(struct location *location, struct node *holder)
 {
     struct node *node = holder != NULL ? holder : root_node;
+    int error = 0;
 
     for (const char *name = holder != NULL ? path_last(location->path)
                                            : skip_slashes(location->path);
          *name != '\0'; name = skip_slashes(name + component_length(name))) {
         if (node == NULL || !S_ISDIR(node->status.st_mode)) {
             location->parent = NULL;
-            return node == NULL ? -ENOENT : -ENOTDIR;
+            return node == NULL ? error : -ENOTDIR;
         }
         location->parent = node;
         if (node_permits(node, X_OK) != 0) {
@@ -53,10 +55,10 @@ static int look_inside(struct location *location, struct node *holder)
         if (node->role == ROLE_PROC && proc_look(location, name) == 0) {
             return 0;
         }
-        node = node_find(node, name, component_length(name));
+        error = node_lookup(node, name, component_length(name), &node);
     }
     if (node == NULL) {
-        return -ENOENT;
+        return error;
     }
     location->node = node;
     location->status = node->status;
@@ -96,8 +98,18 @@ int64_t location_read_link(const struct location *location, char *target)
     if (location->node != NULL && location->node->role == ROLE_PROC) {
         return proc_read_link(location_path(location), target);
     }
+    if (node_is_stored(location->node)) {
+        return stored_read(location->node, target, PATH_MAX - 1, 0);
+    }
     if (location->node != NULL) {
         return (int64_t)node_read(location->node, target, PATH_MAX - 1, 0);
+    }
+    /*
+     * Linux could lead a granted path into a private place, or the way to one out of it. Judging
+     * the target would not do, as programs also read links and resolve them by themselves.
+     */
+    if (secure_folders_exist()) {
+        return -EACCES;
     }
     return FORWARD(FORM_READLINKAT, 0, POINTER(location->path), POINTER(target), PATH_MAX - 1);
 }
@@ -210,7 +222,7 @@ static int check_parent(const struct walk *walk, const char *path)
 static bool counts_as_denied(const struct walk *walk, const struct location *location)
 {
     if (!location->parent->fixed || location->parent->measured ||
-        path_is_within(location->path, PROC_PATH)) {
+        node_is_stored(location->parent) || path_is_within(location->path, PROC_PATH)) {
         return false;
     }
     bool is_routine =

@@ -5,6 +5,7 @@
 
 #include "sandbox/files/internal.h"
 #include "sandbox/memory.h"
+#include "sandbox/secure_folders.h"
 
 int64_t call_ftruncate(const uint64_t *argument)
 {
@@ -74,6 +75,9 @@ int64_t call_fallocate(const uint64_t *argument)
     if (file_is_forwarded(file)) {
         return allocate_outside(file, mode, start, size);
     }
+    if (node_is_stored(file->node)) {
+        return stored_allocate(file, mode, (uint64_t)start, end);
+    }
     return (mode & FALLOC_FL_PUNCH_HOLE) != 0
                ? node_punch(file->node, (uint64_t)start, end)
                : node_reserve(file->node, (uint64_t)start, end, mode == 0);
@@ -94,6 +98,8 @@ static int64_t describe_file_system(const struct file *file, uint64_t address)
 
     if (file_is_forwarded(file)) {
         error = FORWARD(FORM_FSTATFS, file_handle(file), POINTER(&system));
+    } else if (node_is_stored(file->node)) {
+        error = stored_describe_system(file->node, &system);
     } else if (file->node->role == ROLE_PROC) {
         system = (struct statfs){.f_type = PROC_SUPER_MAGIC,
                                  .f_bsize = PAGE_SIZE,

@@ -6,6 +6,7 @@
 #include "sandbox/forward.h"
 #include "sandbox/memory.h"
 #include "sandbox/process.h"
+#include "sandbox/secure_folders.h"
 
 static int64_t synchronize(uint32_t number, const uint64_t *argument)
 {
@@ -14,11 +15,16 @@ static int64_t synchronize(uint32_t number, const uint64_t *argument)
     if (file == NULL) {
         return -EBADF;
     }
-    if (!file_is_forwarded(file)) {
-        return S_ISREG(file->type) || S_ISDIR(file->type) ? 0 : -EINVAL;
+    if (!file_is_forwarded(file) && !S_ISREG(file->type) && !S_ISDIR(file->type)) {
+        return -EINVAL;
     }
     int error = mirror_flush(file);
 
+    if (node_is_stored(file->node)) {
+        int outcome = stored_commit(file->node);
+
+        return error != 0 ? error : outcome;
+    }
     return error != 0 ? error : forward_as_made(number, argument, 0);
 }
 
@@ -45,11 +51,13 @@ static void flush_grant(const char *path)
     }
 }
 
-/* The sandbox can have changed only the file systems of its read-write grants. */
+/* The sandbox can have changed only its secure folders and the file systems of read-write grants.
+ */
 int64_t call_sync(const uint64_t *argument)
 {
     (void)argument;
     mirrors_write_back();
+    secure_folders_commit();
     for (const char *path = NULL; (path = manifest_next(RECORD_READ_WRITE, path)) != NULL;) {
         flush_grant(path);
     }

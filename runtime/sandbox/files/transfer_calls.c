@@ -133,10 +133,9 @@ int64_t call_pwritev2(const uint64_t *argument)
     int64_t count =
         offset < CURRENT_OFFSET ? -EINVAL : transfer_many(argument, offset, PROT_READ, flags);
 
-    if (count > 0 && (flags & (RWF_SYNC | RWF_DSYNC)) != 0 && call_fsync(argument) == -EIO) {
-        return -EIO;
-    }
-    return count;
+    int64_t error = count > 0 && (flags & (RWF_SYNC | RWF_DSYNC)) != 0 ? call_fsync(argument) : 0;
+
+    return error == -EIO || error == -ENOSPC ? error : count;
 }
 
 int64_t call_lseek(const uint64_t *argument)

@@ -8,6 +8,7 @@
 #include "sandbox/files/proc.h"
 #include "sandbox/memory.h"
 #include "sandbox/process.h"
+#include "sandbox/secure_folders.h"
 #include "sandbox/sockets.h"
 #include "sandbox/terminals.h"
 
@@ -93,7 +94,7 @@ bool path_is_outside(const char *path)
         }
     }
     if (longest == 0 || is_withheld_from_grants(path) || proc_is_of_a_process(path) ||
-        path_is_listened(path)) {
+        path_is_listened(path) || path_is_secure(path)) {
         return false;
     }
     return longest > measured_length(path);

@@ -120,8 +120,7 @@ static int check_mappable(const struct file *file, int protection, int flags)
     if (is_zero_device(file)) {
         return 0;
     }
-    if (!S_ISREG(file->type) ||
-        (!file_is_forwarded(file) && file->operations != &inside_operations)) {
+    if (!S_ISREG(file->type) || (!needs_mirror(file) && file->operations != &inside_operations)) {
         return -ENODEV;
     }
     /*
@@ -161,7 +160,7 @@ static int attach_file(struct region *region, struct file *file)
             return -EPERM;
         }
     }
-    if (file_is_forwarded(file)) {
+    if (needs_mirror(file)) {
         return mirror_attach(region, file);
     }
     if (is_trusted(file)) {

@@ -1,4 +1,4 @@
-/* A mapped file that Linux holds. */
+/* A mapped file of a grant or a secure folder. */
 #ifndef AMPHIBOX_MIRROR_H
 #define AMPHIBOX_MIRROR_H
 
@@ -11,8 +11,8 @@ struct mirror {
     struct node *node; /* its device, inode and size are the file's */
     struct file *reader;
     struct file *writer; /* null until a mapping may write */
-    bool is_dirty;
-    int error; /* of a write-back, until a call has reported it */
+    bool is_dirty;       /* still, after a write-back that a secure folder refused */
+    int error;           /* of a write-back, until a call has reported it */
 };
 
 static inline uint64_t mirror_size(const struct mirror *mirror)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "sandbox/memory/mirror.h"
+#include "sandbox/secure_folders.h"
 
 /* Not transfer_piece, as a copy to or from that may be what faults. */
 static char *piece;
@@ -21,11 +22,14 @@ bool mirrors_prepare(void)
 /* Fills `piece`, with zeros past the end of the file. Gives how much came from the file. */
 static int64_t read_piece(const struct mirror *mirror, uint64_t offset, size_t size)
 {
+    struct node *node = mirror->reader->node;
     size_t done = 0;
 
     while (done < size && offset + done < mirror_size(mirror)) {
-        int64_t count = FORWARD(FORM_PREAD64, file_handle(mirror->reader), POINTER(piece + done),
-                                size - done, offset + done);
+        int64_t count = node_is_stored(node)
+                            ? stored_read(node, piece + done, size - done, offset + done)
+                            : FORWARD(FORM_PREAD64, file_handle(mirror->reader),
+                                      POINTER(piece + done), size - done, offset + done);
 
         if (count == 0) {
             break;
@@ -75,6 +79,9 @@ void mirror_refresh(struct mirror *mirror, uint64_t start, uint64_t end)
 
         if (read_piece(mirror, first, size) >= 0) {
             content_write(content, piece, size, first);
+        } else if (node_is_stored(mirror->reader->node)) {
+            /* Linux must not be able to keep old bytes of a secure file in view. */
+            stored_abandon(mirror->reader->node, -EIO);
         }
     }
 }
@@ -125,9 +132,28 @@ void mirror_check_size(struct mirror *mirror)
     }
 }
 
+/* What the folder refuses stays dirty, to be tried again. */
+static void write_securely(struct mirror *mirror, uint64_t offset, size_t size)
+{
+    int64_t count = size > 0 ? stored_write(mirror->writer->node, piece, size, offset) : 0;
+
+    if (count == (int64_t)size) {
+        return;
+    }
+    mirror->error = count < 0 ? (int)count : -ENOSPC;
+    mirror->is_dirty = true;
+    for (size_t step = 0; step < size; step += PAGE_SIZE) {
+        page_set_dirty(content_page(&mirror->node->content, offset + step), true);
+    }
+}
+
 static void write_piece(struct mirror *mirror, uint64_t offset, size_t size)
 {
     size = smaller(size, mirror_size(mirror) - offset);
+    if (node_is_stored(mirror->writer->node)) {
+        write_securely(mirror, offset, size);
+        return;
+    }
     for (size_t done = 0; done < size;) {
         int64_t count = FORWARD(FORM_PWRITE64, file_handle(mirror->writer), POINTER(piece + done),
                                 size - done, offset + done);
@@ -180,10 +206,13 @@ void mirror_write_back(struct mirror *mirror)
     const struct file *writer = mirror->writer;
 
     /* With O_APPEND, Linux's pwrite ignores its offset. */
-    bool appends = (writer->flags & O_APPEND) != 0;
+    bool appends = file_is_forwarded(writer) && (writer->flags & O_APPEND) != 0;
 
     forbid_stores(mirror);
     mirror->is_dirty = false;
+    if (node_is_stored(writer->node)) {
+        mirror->error = 0;
+    }
     mirror_check_size(mirror);
     outside_settle(mirror->writer);
     if (appends) {

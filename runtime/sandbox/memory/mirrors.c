@@ -1,5 +1,5 @@
 /*
- * Mapped files that Linux holds. All mappings of one share a nameless node inside, its mirror.
+ * Mapped files of grants and secure folders. All mappings of one share a nameless node, its mirror.
  * Pages are fetched as they are touched, and those that were changed are written back whole.
  */
 #include <errno.h>
@@ -7,6 +7,7 @@
 
 #include "sandbox/clock.h"
 #include "sandbox/memory/mirror.h"
+#include "sandbox/secure_folders.h"
 #include "sandbox/signals.h"
 
 /* Bounds what is lost if the launcher is killed. */
@@ -21,12 +22,19 @@ static struct alarm write_back_alarm;
 /* Since the last eviction, and so no less than the mirrors hold. */
 static uint64_t fetched_size;
 
-static struct mirror *find(dev_t device, ino_t inode)
+bool needs_mirror(const struct file *file)
+{
+    return file_is_forwarded(file) || node_is_stored(file->node);
+}
+
+/* Linux can claim any device and inode, but a forwarded file has no node. */
+static struct mirror *find(const struct file *file, dev_t device, ino_t inode)
 {
     struct mirror *mirror = mirrors;
 
     while (mirror != NULL &&
-           (mirror->node->status.st_dev != device || mirror->node->status.st_ino != inode)) {
+           (mirror->reader->node != file->node || mirror->node->status.st_dev != device ||
+            mirror->node->status.st_ino != inode)) {
         mirror = mirror->next;
     }
     return mirror;
@@ -34,8 +42,8 @@ static struct mirror *find(dev_t device, ino_t inode)
 
 static struct mirror *mirror_of(struct file *file)
 {
-    return mirrors != NULL && file_is_forwarded(file) && S_ISREG(file->type) && file_identify(file)
-               ? find(file->device, file->inode)
+    return mirrors != NULL && needs_mirror(file) && S_ISREG(file->type) && file_identify(file)
+               ? find(file, file->device, file->inode)
                : NULL;
 }
 
@@ -43,6 +51,23 @@ void mirrors_write_back(void)
 {
     for (struct mirror *mirror = mirrors; mirror != NULL; mirror = mirror->next) {
         mirror_write_back(mirror);
+    }
+}
+
+/* Whoever went on would read older bytes than were stored. */
+static void write_back_finally(struct mirror *mirror)
+{
+    mirror_write_back(mirror);
+    if (mirror->is_dirty) {
+        stored_abandon(mirror->writer->node, mirror->error);
+    }
+}
+
+void mirrors_finish(void)
+{
+    mirrors_write_back();
+    for (struct mirror *mirror = mirrors; mirror != NULL; mirror = mirror->next) {
+        write_back_finally(mirror);
     }
 }
 
@@ -69,7 +94,9 @@ bool mirrors_evict(void)
     }
     for (struct mirror *mirror = mirrors; mirror != NULL; mirror = mirror->next) {
         mirror_write_back(mirror);
-        mirror_cut(mirror, 0);
+        if (!mirror->is_dirty) {
+            mirror_cut(mirror, 0);
+        }
     }
     fetched_size = 0;
     return true;
@@ -115,7 +142,7 @@ static struct file *open_writer(struct file *file, const struct stat *status)
     struct location location;
     struct file *writer;
 
-    if ((file->flags & O_APPEND) != 0 && file->path != NULL &&
+    if ((file->flags & O_APPEND) != 0 && file_is_forwarded(file) && file->path != NULL &&
         resolve_text(CURRENT_FOLDER, file->path, 0, &location) == 0 &&
         location_is_outside(&location) && S_ISREG(location.status.st_mode) &&
         location.status.st_dev == status->st_dev && location.status.st_ino == status->st_ino &&
@@ -133,7 +160,7 @@ int mirror_attach(struct region *region, struct file *file)
     if (error != 0) {
         return error;
     }
-    struct mirror *mirror = find(status.st_dev, status.st_ino);
+    struct mirror *mirror = find(file, status.st_dev, status.st_ino);
 
     if (mirror == NULL && (mirror = create(file, &status)) == NULL) {
         return -ENOMEM;
@@ -155,14 +182,16 @@ void mirror_renew(const struct region *region)
     struct mirror *mirror = region->file->content.mirror;
 
     mirror_write_back(mirror);
-    mirror_refresh(mirror, region->offset, region->offset + (region->end - region->start));
+    if (file_is_forwarded(mirror->reader)) {
+        mirror_refresh(mirror, region->offset, region->offset + (region->end - region->start));
+    }
 }
 
 void mirror_end(struct mirror *mirror)
 {
     struct mirror **link = &mirrors;
 
-    mirror_write_back(mirror);
+    write_back_finally(mirror);
     while (*link != mirror) {
         link = &(*link)->next;
     }
@@ -192,6 +221,9 @@ int mirror_commit(struct mirror *mirror)
     if (mirror->writer == NULL || mirror->error != 0) {
         return take_error(mirror);
     }
+    if (node_is_stored(mirror->writer->node)) {
+        return stored_commit(mirror->writer->node);
+    }
     return (int)FORWARD(FORM_FDATASYNC, file_handle(mirror->writer));
 }
 
@@ -220,7 +252,7 @@ void mirror_written(struct file *file, int64_t offset, uint64_t size)
         offset = FORWARD(FORM_LSEEK, file_handle(file), 0, SEEK_CUR) - (int64_t)size;
     }
     /* A pwrite that appends has not replaced the stores at its offset. */
-    if ((file->flags & O_APPEND) != 0) {
+    if ((file->flags & O_APPEND) != 0 && file_is_forwarded(file)) {
         mirror_write_back(mirror);
     }
     if (offset >= 0) {

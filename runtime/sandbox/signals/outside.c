@@ -3,6 +3,7 @@
  * which is what it would have done to the first process. From then on it is passed in.
  */
 #include "sandbox/forward.h"
+#include "sandbox/secure_folders.h"
 #include "sandbox/signals/internal.h"
 #include "sandbox/terminals.h"
 
@@ -31,6 +32,8 @@ void signals_arrive(uint64_t from_linux)
     for (from_linux &= watched; from_linux != 0; from_linux &= from_linux - 1) {
         int number = lowest_signal(from_linux);
 
+        /* Whoever sent it may kill the launcher next, as --timeout does. */
+        secure_folders_hurry();
         if ((SIGNAL_BIT(number) & TERMINAL_SIGNALS) != 0) {
             signal_send_group(terminal_outside_foreground(), number);
         } else {

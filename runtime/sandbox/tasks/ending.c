@@ -1,14 +1,16 @@
 /* How threads end, and how processes stop, continue and end. */
 #include "sandbox/debug.h"
 #include "sandbox/ipc/ipc.h"
+#include "sandbox/secure_folders.h"
 #include "sandbox/tasks/internal.h"
 
 static _Noreturn void sandbox_end(enum ending ending, int code)
 {
     bool was_told_to_stop = ending == ENDING_SIGNAL && (code == SIGPIPE || code == SIGINT);
 
-    mirrors_write_back();
-    if (code != 0 && !was_told_to_stop) {
+    mirrors_finish();
+    secure_folders_end();
+    if (code != 0 && !was_told_to_stop && !streams_are_closed()) {
         denials_report();
     }
     finish(ending, (uint64_t)code);

@@ -63,8 +63,8 @@ static struct executable *executable_create(const struct elf_image *image)
     return executable;
 }
 
-/* Linux could change its file under a running program, so that gets a copy. */
-static int copy_from_outside(struct location *location, struct node *copy)
+/* Linux could change its file under a running program, and a secure folder's has no pages. */
+static int copy_in(struct location *location, struct node *copy)
 {
     struct file *file;
     int64_t count = file_open(location, O_RDONLY | O_NONBLOCK, 0, &file);
@@ -108,11 +108,13 @@ static int image_open(struct elf_image *image, struct location *location)
         denial_note(file == NULL ? DENIAL_EXECUTE : DENIAL_JIT, file == NULL ? path : "/", "");
         return -EACCES;
     }
-    if (file == NULL && (file = node_create(S_IFREG | S_IRWXU)) == NULL) {
+    bool needs_copy = file == NULL || node_is_stored(file);
+
+    if (needs_copy && (file = node_create(S_IFREG | S_IRWXU)) == NULL) {
         return -ENOMEM;
     }
     error = image_take(image, file, path);
-    return location->node == NULL ? copy_from_outside(location, file) : error;
+    return needs_copy ? copy_in(location, file) : error;
 }
 
 /* The path behind /proc/self/exe may be gone, or lead to another file. */
