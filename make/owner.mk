@@ -14,6 +14,13 @@ $(BUILD)/amphibox-owner: $(OWNER_OBJECTS)
 
 -include $(OWNER_OBJECTS:.o=.d)
 
+# Undefined behaviour ends the test that loads it.
+$(BUILD)/tests/secure-engine.so: $(SECURE_SOURCES) runtime/owner/check.c \
+		$(wildcard runtime/secure/*.h runtime/owner/*.h)
+	@mkdir -p $(@D)
+	$(CC) $(RUNTIME_TEST_FLAGS) -g -fsanitize=undefined -fsanitize-undefined-trap-on-error \
+		-fPIC -shared $(filter %.c,$^) -lbearssl -o $@
+
 TIDY_OWNER := $(addprefix tidy-owner/,$(OWNER_SOURCES) $(SECURE_SOURCES))
 
 .PHONY: $(TIDY_OWNER)
@@ -22,4 +29,5 @@ $(TIDY_OWNER): tidy-owner/%:
 	clang-tidy --quiet $* -- $(RUNTIME_FLAGS) -fno-caret-diagnostics
 
 PRODUCTS += $(BUILD)/amphibox-owner
+TEST_PRODUCTS += $(BUILD)/tests/secure-engine.so
 TIDY_TARGETS += $(TIDY_OWNER)
