@@ -3,7 +3,7 @@
 
 FUZZ_SOURCE := harness/tests/programs/fuzz
 FUZZ_BUILD := $(BUILD)/fuzz
-FUZZ_TARGETS := program dynamic manifest request reply trace decoder
+FUZZ_TARGETS := program dynamic manifest request reply trace decoder folder
 FUZZ_RUNS ?= 40000
 FUZZ_FULL_RUNS := 3000000
 FUZZ_SEED ?= 1
@@ -15,6 +15,7 @@ FUZZ_CC = clang $(FUZZ_FLAGS) -O1 -g -Wall -Wextra -Werror -fno-strict-aliasing 
 FUZZ_LIBRARY := $(FUZZ_BUILD)/shipped.a
 
 $(FUZZ_LIBRARY): $(patsubst %,$(FUZZ_BUILD)/objects/%.o,$(LAUNCHER_SOURCES) \
+		$(filter-out $(LAUNCHER_SOURCES),$(SECURE_SOURCES)) runtime/owner/keys.c runtime/owner/check.c \
 		extracted/c/marshal_caller.c hypervisor-glue/guards/decoder.c $(FUZZ_SOURCE)/caller.c)
 	rm -f $@
 	$(AR) rcs $@ $^
@@ -27,6 +28,8 @@ $(FUZZ_BUILD)/objects/%.o: % make/fuzz.mk
 
 $(FUZZ_BUILD)/request: FUZZ_LINK_FLAGS := -Wl,--wrap=fail
 $(FUZZ_BUILD)/trace: FUZZ_LINK_FLAGS := -Wl,--wrap=debug_read,--wrap=report_bytes
+$(FUZZ_BUILD)/folder: FUZZ_LINK_FLAGS := $(patsubst %,-Xlinker --wrap=%,cipher_open cipher_seal \
+	br_ec_p256_m31 br_ecdsa_i31_vrfy_raw br_ecdsa_i31_sign_raw)
 
 $(FUZZ_TARGETS:%=$(FUZZ_BUILD)/%): $(FUZZ_BUILD)/%: \
 		$(FUZZ_BUILD)/objects/$(FUZZ_SOURCE)/%.c.o $(FUZZ_LIBRARY)
@@ -51,11 +54,15 @@ FUZZ_STEPS := $(FUZZ_TARGETS:%=fuzz-%)
 
 fuzz: $(FUZZ_STEPS)
 
-# LeakSanitizer needs ptrace, which a container may lack. The parsers allocate nothing.
+# A target whose inputs take long gets fewer.
+FUZZ_COST := 1
+fuzz-folder: FUZZ_COST := 10
+
+# LeakSanitizer needs ptrace, which a container may lack. The parsers keep nothing.
 $(FUZZ_STEPS): fuzz-%: $(FUZZ_BUILD)/% $(FUZZ_BUILD)/seeds.stamp
 	@rm -rf $<.corpus && mkdir $<.corpus
-	@ASAN_OPTIONS=detect_leaks=0 $< -seed=$(FUZZ_SEED) -runs=$(FUZZ_RUNS) -timeout=60 \
-		-max_len=$(FUZZ_LONGEST_INPUT) -artifact_prefix=$<. $<.corpus $(FUZZ_BUILD)/seeds/$* \
+	@ASAN_OPTIONS=detect_leaks=0 $< -seed=$(FUZZ_SEED) -runs=$$(($(FUZZ_RUNS) / $(FUZZ_COST))) \
+		-timeout=60 -max_len=$(FUZZ_LONGEST_INPUT) -artifact_prefix=$<. $<.corpus $(FUZZ_BUILD)/seeds/$* \
 		2> $<.log || { tail -n 60 $<.log >&2; exit 1; }
 	@echo "fuzz $*: $$(grep DONE $<.log)"
 

@@ -99,6 +99,15 @@ static void save_event(enum event_kind kind, uint32_t number)
     save("trace", kind * FIRST_SERVICE + number, &event, EVENT_HEADER_SIZE, memory, sizeof memory);
 }
 
+/* Each is a sound folder's actions, with room for patches. */
+static void save_actions(uint8_t first)
+{
+    static const uint8_t patches[SOME_FRAMES / 4];
+    uint8_t head[] = {first / SOME_LENGTH, 0, first, first * 3, first * 5, first * 7, first * 11};
+
+    save("folder", first, head, sizeof head, patches, sizeof patches);
+}
+
 int main(void)
 {
     save_manifest();
@@ -107,6 +116,9 @@ int main(void)
     }
     for (uint32_t number = 0; number < FIRST_SERVICE; number++) {
         save_event(EVENT_CALL, number);
+    }
+    for (uint8_t action = 0; action < UINT8_MAX; action += 3) {
+        save_actions(action);
     }
     save_event(EVENT_DENIAL, DENIAL_READ);
     save_event(EVENT_SIGNAL, SIGSEGV);
