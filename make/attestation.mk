@@ -19,7 +19,8 @@ $(ATTESTATION_TEST_BUILD)/sealer: $(ATTESTATION_TEST_SOURCE)/sealer.c \
 		runtime/sandbox/attestation/seal.c runtime/sandbox/attestation/evidence.c \
 		runtime/sandbox/attestation/internal.h runtime/sandbox/attestation.h
 	@mkdir -p $(@D)
-	$(CC) $(ATTESTATION_TEST_FLAGS) -O1 -Wall -Wextra -Werror $(filter %.c,$^) -lbearssl -o $@
+	$(CC) $(ATTESTATION_TEST_FLAGS) -O1 -Wall -Wextra -Werror -ffunction-sections \
+		-Wl,--gc-sections $(filter %.c,$^) -lbearssl -o $@
 
 TEST_PRODUCTS += $(addprefix $(ATTESTATION_TEST_BUILD)/,interface sealer)
 

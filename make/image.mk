@@ -16,7 +16,7 @@ $(BUILD)/amphibox.iso: $(BUILD)/bin/amphibox $(IMAGE_FILES)
 
 $(BUILD)/amphibox.deb: scripts/make-debian-package $(shell find harness/debian -type f) \
 		$(BUILD)/amphibox.elf $(CERTIFICATE) $(BUILD)/bin/amphibox $(BUILD)/amphibox-launcher \
-		$(BUILD)/amphibox-owner \
+		$(BUILD)/amphibox-owner $(BUILD)/include/amphibox/attestation.h \
 		$(BUILD)/runtime.bin $(DRIVER_SOURCES) $(MODULE_HEADERS) make/image.mk
 	scripts/make-debian-package $(BUILD) $(VERSION) $(DRIVER_SOURCES) $(MODULE_HEADERS)
 

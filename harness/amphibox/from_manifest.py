@@ -46,6 +46,8 @@ def apply(path: str, options: Options) -> None:
     options.memory = given.memory
     options.allow_jit = given.has("allow-jit")
     options.trace = given.has("trace")
+    if options.action == "run":
+        _require_files(given, options.bundle)
     # These tell the launcher what to allow. To be measured they need not exist.
     if options.action != "measure":
         _apply_policy(given, options)
@@ -69,6 +71,17 @@ def _fault(given: Inputs, options: Options, program: str) -> str | None:
     if value_count != free_count and (value_count > 0 or options.action == "run"):
         return f"it has {free_count} free arguments, and {value_count} values follow the program"
     return None
+
+
+def _require_files(given: Inputs, bundle: str | None) -> None:
+    """Only their presence: the sandbox checks the content of those that it opens."""
+    for number, path in enumerate(given.texts("trusted-file")):
+        source = path if bundle is None else os.path.join(bundle, str(number))
+        if not os.path.isfile(source):
+            raise AmphiboxError(
+                f"the manifest trusts {quoted(path)}, but there is no file {quoted(source)}; "
+                "`measure --save-bundle` and --bundle bring such files along"
+            )
 
 
 def _apply_policy(given: Inputs, options: Options) -> None:

@@ -49,6 +49,7 @@ TEXTS = {
     "listen": "n",
     "connect": "c",
     "host": "h",
+    "secure": "sI",
 }
 KINDS = FLAGS | TEXTS
 NAMES = {kinds[0]: name for name, kinds in KINDS.items()}

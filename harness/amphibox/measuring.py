@@ -1,6 +1,7 @@
 """The expected measurement of a run, and what it leaves to Linux."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -66,6 +67,14 @@ def unconfirmed_files(measured: Inputs) -> Iterator[str]:
                 yield f"the manifest trusts {quoted(path)}, which this machine does not have"
             elif inputs.file_digest(path) != digest:
                 yield f"the manifest trusts {quoted(path)} with other content than it has here"
+
+
+def save_bundle(folder: str, measured: Inputs, program: str) -> None:
+    """The program, and each trusted file by its number as the launcher's --load-trust takes it."""
+    os.mkdir(folder)
+    shutil.copy(program, os.path.join(folder, "program"))
+    for number, path in enumerate(measured.texts("trusted-file")):
+        shutil.copyfile(path, os.path.join(folder, str(number)))
 
 
 def _store() -> str:

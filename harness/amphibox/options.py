@@ -40,6 +40,7 @@ class Options(argparse.Namespace):
     operands: list[str]
     free_arguments: list[int]
     from_manifest: str | None
+    bundle: str | None
     # Only --from-manifest sets these.
     records: bytes | None = None
     program_file: str | None = None
@@ -247,11 +248,18 @@ def add_sandbox_options(parser: argparse.ArgumentParser) -> None:
         help="take all that is measured from a file of `measure --manifest`; PROGRAM is then the "
         "program's file on this machine, and the ARGs are the values of the free arguments",
     )
+    parser.add_argument(
+        "--bundle",
+        metavar="DIR",
+        help="with --from-manifest: the trusted files, in a folder of `measure --save-bundle`",
+    )
 
 
 def review_sandbox_options(parser: argparse.ArgumentParser, options: Options) -> None:
     if options.count_calls and options.stats is None:
         parser.error("--count-calls needs --stats")
+    if options.bundle is not None and options.from_manifest is None:
+        parser.error("--bundle needs --from-manifest")
     if options.from_manifest is not None:
         from amphibox import from_manifest  # slow to import
 

@@ -137,6 +137,8 @@ def _host_command(
     command = [settings.product(settings.LAUNCHER), "--vcpus", str(vcpus), *flags]
     command += [word for path in options.trusted for word in ("--trust", path)]
     command += _socket_arguments(named)
+    if options.bundle is not None:
+        command += ["--load-trust", options.bundle]
     rest = _launcher_arguments(options, settings.product(settings.RUNTIME), find_program(options))
     if options.records is None:
         yield command + rest
@@ -156,7 +158,7 @@ def _launch(
     view = shares.view_of([*options.grants, *(Grant(path, writable=True) for path in options.secure)])
     brought = BroughtFile.open(find_program(options), stands_in=False)
     records = surveyed.manifest[MANIFEST_HEADER.size :]
-    trust = Trust(records, new_guest_folder(), needs_files=nonce is None)
+    trust = Trust(records, new_guest_folder(), needs_files=nonce is None, bundle=options.bundle)
     launch = [f"{GUEST_FOLDER}/bin/{settings.LAUNCHER}", *trust.launcher_arguments()]
     network = None
     if nonce is not None:

@@ -31,6 +31,7 @@ class Trust(NamedTuple):
     records: bytes
     guest_folder: str
     needs_files: bool  # not so if the program will not run
+    bundle: str | None = None  # a folder that has each file by its number, in place of its path
     copies: Sequence[Copy] = ()
 
     @property
@@ -43,7 +44,10 @@ class Trust(NamedTuple):
     def for_machine(self, present: Sequence[shares.Share]) -> "Trust":
         if not self.needs_files:
             return self
-        unseen = [file for file in self._files() if not shares.shows(present, file.path)]
+        if self.bundle is None:
+            unseen = [file for file in self._files() if not shares.shows(present, file.path)]
+        else:
+            unseen = [file._replace(path=f"{self.bundle}/{file.number}") for file in self._files()]
         trust = self._replace(copies=unseen)
         if trust.copies_size > COPIES_SIZE_LIMIT:
             raise AmphiboxError(

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser
 
-from amphibox import measuring
+from amphibox import measuring, programs
 from amphibox.errors import tell
 from amphibox.grammar import PROGRAM, Subcommand
 from amphibox.options import Options, add_sandbox_options, review_sandbox_options
@@ -12,6 +12,11 @@ def _declare(parser: ArgumentParser) -> None:
     add_sandbox_options(parser)
     parser.add_argument(
         "--manifest", metavar="FILE", help="write every measured input there, for --from-manifest"
+    )
+    parser.add_argument(
+        "--save-bundle",
+        metavar="DIR",
+        help="copy the program and the trusted files into a new folder, for --bundle",
     )
 
 
@@ -27,6 +32,8 @@ def _perform(options: Options) -> int:
         warnings.append("this is a debug sandbox, which keeps no secret from Linux")
     for warning in warnings:
         tell(f"warning: {warning}")
+    if options.save_bundle is not None:
+        measuring.save_bundle(options.save_bundle, measured, programs.find_program(options))
     if options.manifest is not None:
         with open(options.manifest, "wb") as file:
             file.write(measured.encode())
