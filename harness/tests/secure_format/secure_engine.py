@@ -190,9 +190,9 @@ class Folder:
         )
         kinds = [kind for _, kind in Host._fields_[1:]]
         self._host = Host(None, *(kind(call) for kind, call in zip(kinds, functions, strict=True)))
-        self._memory = ctypes.create_string_buffer(b"\xa5" * LEAST_MEMORY)
+        self.memory = ctypes.create_string_buffer(b"\xa5" * LEAST_MEMORY)
         refusal = library().secure_open(
-            self._memory, u64(LEAST_MEMORY), byref(self._host), byref(sandbox.credentials(path))
+            self.memory, u64(LEAST_MEMORY), byref(self._host), byref(sandbox.credentials(path))
         )
         if refusal != 0:
             self.end()
@@ -229,7 +229,7 @@ class Folder:
                 return Name(*value, len(value[1] or b""))
             return u64(value) if isinstance(value, int) else value
 
-        result = getattr(library(), f"secure_{name}")(self._memory, *map(convert, arguments))
+        result = getattr(library(), f"secure_{name}")(self.memory, *map(convert, arguments))
         if result < 0:
             raise OSError(-result, os.strerror(-result))
         return result
@@ -240,7 +240,7 @@ class Folder:
     def check(self):
         """The owner's check, which also fails on a block that is leaked."""
         self.commit()
-        assert library().owner_check(self._memory, (u64 * 3)()) is None
+        assert library().owner_check(self.memory, (u64 * 3)()) is None
 
     def create(self, name, mode=stat.S_IFREG | 0o644, target=b""):
         return self.call("create", name, byref(Attributes(mode)), target, len(target))
