@@ -9,6 +9,13 @@ from amphibox.options import Options
 NONCE_SIZE = 32
 
 
+def attest_here(options: Options) -> evidence.Verified:
+    nonce = os.urandom(NONCE_SIZE)
+    measurement, _ = measuring.measure(options)
+    content = attestation.obtain(options, nonce)
+    return evidence.verify(content, evidence.Expectation(nonce, measurement))
+
+
 def prepare(options: Options) -> None:
     """Packs each folder that is absent or empty, and releases it to this very run."""
     unused = [folder for folder in dict.fromkeys(options.secure) if owner.is_unused(folder)]
@@ -26,10 +33,7 @@ def prepare(options: Options) -> None:
     waiting = [folder for folder in options.secure if owner.awaits_first_release(folder)]
     if not waiting:
         return
-    nonce = os.urandom(NONCE_SIZE)
-    measurement, _ = measuring.measure(options)
-    content = attestation.obtain(options, nonce)
-    verified = evidence.verify(content, evidence.Expectation(nonce, measurement))
+    verified = attest_here(options)
     for folder in dict.fromkeys(waiting):
         owner.release(folder, owner.attested(folder, verified))
         tell(

@@ -31,6 +31,10 @@ PUBLIC_FILE = 0o644
 Place = str | os.PathLike[str]
 
 
+class ElsewhereError(RefusedError):
+    """The folder was never released to this machine."""
+
+
 class Contents(NamedTuple):
     state: State
     is_proved: bool
@@ -92,8 +96,10 @@ def _scratch(parent: str) -> Iterator[str]:
     try:
         yield folder
     finally:
-        subprocess.run(["chmod", "-R", "u+rwX", folder], check=False)
-        subprocess.run(["rm", "-rf", folder], check=False)
+        # After a success the files here are links to the target's, whose modes must stay.
+        if subprocess.run(["rm", "-rf", folder], check=False, capture_output=True).returncode:
+            subprocess.run(["chmod", "-R", "u+rwX", folder], check=False)
+            subprocess.run(["rm", "-rf", folder], check=False)
 
 
 def _pack(book: Ledger, source: str, folder: str, key: str | None) -> Page:
@@ -263,6 +269,8 @@ def forget(folder: str, sandbox: Attested, key: str | None = None) -> None:
     """Writes a release that gives no data, and has that sandbox free the counter when it starts."""
     with ledger.opened() as book:
         page = _page_of(book, folder)
+        if page.releases and all(made.machine != sandbox.machine.hex() for made in page.releases):
+            raise ElsewhereError(folder, "its counter is not on that machine, as it is now booted")
         serial = _next_serial(page)
         words = ["forget", folder, str(serial), sandbox.public_key.hex()]
         content = owner_tool.call(words, book.secret(key), folder)
@@ -299,7 +307,7 @@ def clear_place(folder: str, free_counter: Callable[[], None]) -> None:
         raise AmphiboxError(f"the ledger has no secure folder at {quoted(folder)}")
     for page in pages:
         if page.releases:
-            with _stand_in(folder, page):
+            with _stand_in(folder, page), suppress(ElsewhereError):
                 free_counter()
         with ledger.opened() as book:
             latest = book.read(_identity_of(page)) or page

@@ -101,7 +101,8 @@ static bool fetch(struct check *check, uint64_t number, struct inode *inode)
 
     step_begin(check->folder);
     if (!inode_find(check->folder, number, &held)) {
-        return require(check, false, MALFORMED);
+        require(check, false, MALFORMED);
+        return false;
     }
     *inode = *held.inode;
     return true;

@@ -28,7 +28,7 @@ int64_t system_checked(int64_t result, const char *subject)
 int64_t engine_checked(int64_t result, const char *subject)
 {
     if (result < 0) {
-        stop(STATUS_FAILED, subject, strerror((int)-result));
+        stop(STATUS_FAILED, result == -ENOSPC ? NULL : subject, strerror((int)-result));
     }
     return result;
 }

@@ -4,6 +4,7 @@
  */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -278,6 +279,7 @@ int main(int count, char **arguments)
 
     /* A core file would hold the secret. */
     prctl(PR_SET_DUMPABLE, 0);
+    signal(SIGXFSZ, SIG_IGN);
     for (size_t index = 0; index < sizeof commands / sizeof commands[0]; index++) {
         if (count == 2 + commands[index].argument_count &&
             strcmp(arguments[1], commands[index].name) == 0) {

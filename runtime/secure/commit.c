@@ -214,36 +214,49 @@ static bool tidy(struct secure *folder)
     return true;
 }
 
-/* A claim would take one of the machine's few counters, so a release that must fail makes none. */
-static enum secure_refusal claim(struct secure *folder, const struct terms *terms,
-                                 struct secure_counter *counter)
+static enum secure_refusal claim(struct secure *folder, struct secure_counter *counter)
 {
-    int result = command(folder, SECURE_COUNTER_READ, counter);
+    int result = command(folder, SECURE_COUNTER_CLAIM, counter);
 
-    if (result == 0 && is_absent(counter) && terms->purpose == PURPOSE_FORGET) {
-        return SECURE_FORGOTTEN;
-    }
-    if (result == 0 && is_absent(counter) && !is_same(counter, &terms->expected)) {
-        return is_absent(&terms->expected) ? SECURE_FLOOR_MOVED : SECURE_COUNTER_ABSENT;
-    }
-    result = result != 0 ? result : command(folder, SECURE_COUNTER_CLAIM, counter);
     if (result == -EBUSY || result == -ENOSPC) {
         return result == -EBUSY ? SECURE_IN_USE : SECURE_NO_COUNTER_LEFT;
     }
     return result == 0 ? SECURE_ACCEPTED : SECURE_COUNTER_FAILED;
 }
 
+/* A claim takes one of the machine's few counters, so a release that must fail makes none. */
+static enum secure_refusal claim_if_plausible(struct secure *folder, const struct terms *terms,
+                                              struct secure_counter *counter)
+{
+    if (command(folder, SECURE_COUNTER_READ, counter) != 0) {
+        return SECURE_COUNTER_FAILED;
+    }
+    if (is_absent(counter) && !is_same(counter, &terms->expected)) {
+        return is_absent(&terms->expected) ? SECURE_FLOOR_MOVED : SECURE_COUNTER_ABSENT;
+    }
+    return claim(folder, counter);
+}
+
+/* A counter that was claimed and never advanced reads as absent, and must go too. */
+static enum secure_refusal forget(struct secure *folder)
+{
+    struct secure_counter counter;
+    enum secure_refusal refusal = claim(folder, &counter);
+
+    if (refusal != SECURE_ACCEPTED) {
+        return refusal == SECURE_NO_COUNTER_LEFT ? SECURE_FORGOTTEN : refusal;
+    }
+    return command(folder, SECURE_COUNTER_FORGET, &counter) == 0 ? SECURE_FORGOTTEN
+                                                                 : SECURE_COUNTER_FAILED;
+}
+
 static enum secure_refusal start(struct secure *folder, const struct terms *terms)
 {
     struct secure_counter counter;
-    enum secure_refusal refusal = claim(folder, terms, &counter);
+    enum secure_refusal refusal = claim_if_plausible(folder, terms, &counter);
 
     if (refusal != SECURE_ACCEPTED) {
         return refusal;
-    }
-    if (terms->purpose == PURPOSE_FORGET) {
-        return command(folder, SECURE_COUNTER_FORGET, &counter) == 0 ? SECURE_FORGOTTEN
-                                                                     : SECURE_COUNTER_FAILED;
     }
     if (folder->host.read(folder->host.context, 0, HEAD_SLOTS, folder->staging.heads) != 0) {
         return SECURE_TRUNCATED;
@@ -263,7 +276,8 @@ enum secure_refusal secure_open(struct secure *folder, size_t size, const struct
         folder->epoch = release.epoch;
         memcpy(folder->key, release.terms.key, sizeof folder->key);
         memcpy(folder->label, release.terms.label, sizeof folder->label);
-        refusal = start(folder, &release.terms);
+        refusal = release.terms.purpose == PURPOSE_FORGET ? forget(folder)
+                                                          : start(folder, &release.terms);
     }
     if (refusal == SECURE_ACCEPTED && !tidy(folder)) {
         refusal = SECURE_DAMAGED;

@@ -3,14 +3,12 @@
 import os
 from argparse import ArgumentParser
 
-from amphibox import attestation, commands, evidence, measuring, owner, settings
+from amphibox import commands, evidence, first_use, owner, settings
 from amphibox.errors import AmphiboxError, quoted
-from amphibox.evidence import Expectation
 from amphibox.grammar import Group, Subcommand
 from amphibox.options import Options
 from amphibox.owner import Attested, Contents
 
-NONCE_SIZE = 32
 EVIDENCE_EXAMPLE = f"--evidence evidence --nonce 5f3a9c1e7b20d486 --measurement {'c061e920' * 8}"
 STATUSES = "The status is 0, or 1 if the folder or the evidence is refused, or 125."
 
@@ -103,11 +101,8 @@ def _release(options: Options) -> int:
 def _forget_here(folder: str, key: str | None) -> None:
     """Any sandbox will do, as its program never starts."""
     words = ["run", f"--secure={folder}", "--", settings.product(settings.OWNER_TOOL)]
-    nonce = os.urandom(NONCE_SIZE)
     _, options = commands.parse(words)
-    content = attestation.obtain(options, nonce)
-    verified = evidence.verify(content, Expectation(nonce, measuring.measure(options)[0]))
-    owner.forget(folder, owner.attested(folder, verified), key)
+    owner.forget(folder, owner.attested(folder, first_use.attest_here(options)), key)
     run, options = commands.parse(words)
     if run.perform(options) != 0:
         raise AmphiboxError(f"the counter of {quoted(folder)} was not freed")

@@ -40,6 +40,7 @@ def source(tmp_path):
 def test_a_folder_comes_back_as_it_was_packed(secure, source, home, tmp_path, monkeypatch):
     (source / os.fsdecode(b"-\xff\n")).touch(0o400)
     os.link(source / "inner/secret name", source / "twin")
+    (source / "twin").chmod(0o444)
     (source / "link").symlink_to("/nowhere")
     os.mkfifo(source / "fifo")
     monkeypatch.chdir(source)

@@ -225,7 +225,9 @@ def test_nothing_is_stored_plainly_or_twice_alike_even_after_a_crash(vault, sand
             folder.commit()
             folder.write(inode, b"secret content!!" * 4096)
         for event in folder.disk.events:
-            written += [block for block in event[2] if block != ZEROS] if event[0] == "write" else []
+            written += (
+                [block for block in event[2] if block != ZEROS] if event[0] == "write" else []
+            )
     assert b"secret" not in b"".join(written)
 
     # One key and nonce would give these equal plain blocks equal ciphertexts.

@@ -7,7 +7,17 @@ import random
 import stat
 
 import pytest
-from secure_engine import BLOCK, EXCHANGE, NO_REPLACE, REPLACE, ROOT, Disk, plain_tree
+from secure_engine import (
+    BLOCK,
+    EXCHANGE,
+    NO_REPLACE,
+    REPLACE,
+    ROOT,
+    Disk,
+    Host,
+    library,
+    plain_tree,
+)
 
 LIBC = ctypes.CDLL(None, use_errno=True)
 AT_FDCWD = -100
@@ -260,6 +270,17 @@ def test_a_failed_disk_stops_the_folder_at_its_last_commit(vault, sandbox, call)
     assert error_of(folder.commit) == error_of(lambda: folder.write(inode, b"x")) == errno.EIO
     folder.end()
     assert sandbox.open(vault, folder.disk).tree() == {}
+
+
+def test_a_cpu_without_aes_instructions_writes_the_same_format(vault, sandbox):
+    with sandbox.open(vault) as folder:
+        cipher = (ctypes.c_void_p * 2).from_buffer(folder.memory, ctypes.sizeof(Host))
+        cipher[:] = [
+            ctypes.addressof(ctypes.c_char.in_dll(library(), name))
+            for name in ("br_aes_ct64_ctr_vtable", "br_ghash_ctmul64")
+        ]
+        folder.put(b"file", b"content")
+    assert sandbox.open(vault).tree()[b"file"][2] == b"content"
 
 
 def traffic(disk):

@@ -180,11 +180,21 @@ def test_the_key_alone_is_enough(vault, sandbox, home, tmp_path):
 
 def test_a_forgotten_folder_can_be_released_again(vault, sandbox):
     run(vault, sandbox)
+    with pytest.raises(RefusedError, match="not on that machine"):
+        forget(vault, Sandbox(Tpm(b"other machine")))
     forget(vault, sandbox)
     with pytest.raises(RefusedError, match="forgotten"):
         release(vault, sandbox)
     release(vault, sandbox, is_accepted=True)
     assert run(vault, sandbox) == 1
+
+
+def test_a_counter_that_never_advanced_is_freed_too(vault, sandbox):
+    with pytest.raises(RefusalError, match="missing"):
+        sandbox.open(vault, Disk([]))
+    assert len(sandbox.tpm.counters) == 1
+    forget(vault, sandbox)
+    assert sandbox.tpm.counters == {}
 
 
 def test_stale_results_are_told_by_evidence_and_by_the_ledger(vault, sandbox):
