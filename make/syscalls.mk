@@ -48,6 +48,7 @@ $(BOUNDARY_PROBES:%=$(BOUNDARY_BUILD)/%.bin): $(BOUNDARY_BUILD)/%.bin: \
 -include $(BOUNDARY_PROBES:%=$(PROBE_OBJECTS)/%.c.d)
 
 $(BOUNDARY_BUILD)/lying_launcher: WRAPPED := device_control
+$(BOUNDARY_BUILD)/greedy_launcher: WRAPPED := confine broker_start
 $(BOUNDARY_BUILD)/faulty_launcher: WRAPPED := confine call_perform turn_take
 
 $(BOUNDARY_BUILD)/%_launcher: $(BOUNDARY_SOURCE)/%_launcher.c $(LAUNCHER_OBJECTS) \
@@ -64,7 +65,8 @@ $(BOUNDARY_BUILD)/requester.bin $(BOUNDARY_BUILD)/racer.bin: $(BOUNDARY_BUILD)/%
 		$< -o $@
 
 BOUNDARY_PRODUCTS := $(addprefix $(BOUNDARY_BUILD)/,model host_marshaler.so steps probe.bin \
-	lying_launcher faulty_launcher requester.bin racer.bin flush_probe.bin flushing)
+	lying_launcher faulty_launcher requester.bin racer.bin flush_probe.bin flushing \
+	greedy_launcher)
 
 boundary-products: $(BOUNDARY_PRODUCTS)
 

@@ -740,6 +740,16 @@ const struct form forms[FORM_COUNT] = {
         .name = "suspend", .number = 540, .result = RESULT_NUMBER,
         .returns = {0, 0},
     },
+    [FORM_START_HOST_PROCESS] = {
+        .name = "start_host_process", .number = 550, .result = RESULT_CREATES,
+        .returns = {0, 0},
+        .arguments[0] = {3, 0xffffffffU, 0, 0, 0, 0, 0, 0},
+    },
+    [FORM_TAKE_HOST_PIPE] = {
+        .name = "take_host_pipe", .number = 551, .result = RESULT_CREATES,
+        .returns = {0, 0},
+        .arguments[0] = {3, 0xffffffffU, 0, 0, 0, 0, 0, 0},
+    },
 };
 
 #ifdef AMPHIBOX_SANDBOX

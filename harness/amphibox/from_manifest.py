@@ -2,7 +2,7 @@
 
 import os
 
-from amphibox import inputs, programs, settings
+from amphibox import host_processes, inputs, programs, settings
 from amphibox.endpoints import Request
 from amphibox.errors import AmphiboxError, quoted
 from amphibox.inputs import Inputs
@@ -20,6 +20,7 @@ SUPERSEDED = {
     "memory": "--memory",
     "cpus": "--cpus",
     "allow_jit": "--allow-jit",
+    "host_processes": "[[host-process]]",
     "trace": "--trace",
     "count_calls": "--count-calls",
     "free_arguments": "--free-argument",
@@ -92,6 +93,7 @@ def _apply_policy(given: Inputs, options: Options) -> None:
     ]
     options.secure = [_unlinked(path) for path in given.texts("secure")]
     options.open_streams = given.has("open-streams")
+    options.host_processes = host_processes.of_manifest(given.lines)
     options.sockets = [
         Request(line[0] == "listen", _unlinked(line[1]) if "/" in line[1] else line[1])
         for line in given.lines

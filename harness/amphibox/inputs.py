@@ -45,6 +45,8 @@ TEXTS = {
     "trusted-folder": "D",
     "trusted-link": "Lt",
     "trusted-file": "FH",
+    "host-process": "x",
+    "host-argument": "y",
     "absent": "A",
     "listen": "n",
     "connect": "c",

@@ -2,10 +2,12 @@
 
 import argparse
 import re
+from collections.abc import Sequence
 
 from amphibox import settings
 from amphibox.endpoints import LAST_PORT, Request
 from amphibox.errors import quoted
+from amphibox.host_processes import HostProcess
 from amphibox.machine import CPU_LIMIT, FIRMWARES, KINDS, MEBIBYTE
 from amphibox.shares import Grant
 
@@ -41,6 +43,7 @@ class Options(argparse.Namespace):
     free_arguments: list[int]
     from_manifest: str | None
     bundle: str | None
+    host_processes: Sequence[HostProcess] = ()  # from a policy or a manifest
     # Only --from-manifest sets these.
     records: bytes | None = None
     program_file: str | None = None

@@ -155,7 +155,9 @@ def _launch(
     nonce: bytes | None = None,
 ) -> int:
     """On an emulated machine. `report` gets the statistics, or with a nonce the evidence."""
-    view = shares.view_of([*options.grants, *(Grant(path, writable=True) for path in options.secure)])
+    view = shares.view_of(
+        [*options.grants, *(Grant(path, writable=True) for path in options.secure)]
+    )
     brought = BroughtFile.open(find_program(options), stands_in=False)
     records = surveyed.manifest[MANIFEST_HEADER.size :]
     trust = Trust(records, new_guest_folder(), needs_files=nonce is None, bundle=options.bundle)
@@ -257,6 +259,8 @@ def _launcher_arguments(options: Options, runtime: str, program_file: str) -> li
         arguments += ["--secure", path]
     if options.open_streams:
         arguments.append("--open-streams")
+    for rule in options.host_processes:
+        arguments += rule.launcher_arguments()
     for variable in options.variables:
         arguments += ["--env", variable]
     for position in options.free_arguments:

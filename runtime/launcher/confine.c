@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "driver/amphibox_ioctl.h"
+#include "launcher/broker/broker.h"
 #include "launcher/launcher.h"
 #include "launcher/network.h"
 
@@ -193,6 +194,9 @@ static void restrict_calls(void)
     allow_command(SYS_ioctl, 1, AMPHIBOX_IOCTL_RUN);
     allow_command(SYS_ioctl, 1, AMPHIBOX_IOCTL_REPLY_FROM);
     allow_workers();
+    if (broker_channel() >= 0) {
+        allow_command(SYS_recvmsg, 0, (uint32_t)broker_channel());
+    }
     for (const struct form *form = forms; form < forms + FORM_COUNT; form++) {
         if (form->number < FIRST_SERVICE) {
             allow_form(form);

@@ -2,6 +2,7 @@
  */
 #include <sys/resource.h>
 
+#include "launcher/broker/broker.h"
 #include "launcher/launcher.h"
 #include "launcher/network.h"
 
@@ -24,11 +25,15 @@ int main(int count, char **words)
     report_start();
     raise_descriptor_limit();
     options_parse(count, words, &options);
+    if (!options.check_only && options.nonce == NULL) {
+        broker_start();
+    }
     stats_start(&options);
     signals_start(options.timeout);
 
     struct image image = image_build(&options);
 
+    host_rules_check_places();
     supply_start(options.load_trust);
     attest_start(&options);
     if (options.save_measurement != NULL) {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "hypercalls.h"
+#include "launcher/broker/broker.h"
 #include "launcher/launcher.h"
 #include "launcher/network.h"
 
@@ -17,6 +18,7 @@ static const char usage[] =
     "[--listen PORT|PATH]... [--connect ADDRESS:PORT|PATH]... [--host NAME=ADDRESS]... "
     "[--socket-folder FOLDER] [--secure FOLDER]... [--open-streams] "
     "[--allow-jit] [--env NAME=VALUE]... [--memory BYTES] [--vcpus N] [--timeout SECONDS] "
+    "[--host-process PATH --host-argument WORD...]... "
     "[--trace] [--gdb PORT] [--stats FILE] [--count-calls] "
     "[--program-file FILE] [--save-trust FILE] [--load-trust FOLDER] [--check] "
     "[--free-argument N]... [--save-manifest FILE] [--records FILE] [--save-measurement FILE] "
@@ -42,6 +44,8 @@ static const struct option known_options[] = {
     {"connect", required_argument, NULL, 'C'},
     {"host", required_argument, NULL, 'H'},
     {"socket-folder", required_argument, NULL, 'F'},
+    {"host-process", required_argument, NULL, 'P'},
+    {"host-argument", required_argument, NULL, 'A'},
     {"allow-jit", no_argument, NULL, 'j'},
     {"env", required_argument, NULL, 'e'},
     {"memory", required_argument, NULL, 'm'},
@@ -193,6 +197,12 @@ static void apply(int option, char *value, struct options *options)
     case 'F':
         options->socket_folder = value;
         break;
+    case 'P':
+        host_rule_add(value);
+        break;
+    case 'A':
+        host_rule_add_word(value);
+        break;
     case 'j':
         options->allow_jit = true;
         break;
@@ -291,4 +301,5 @@ void options_parse(int count, char **words, struct options *options)
     }
     secure_add(options);
     options->command = words + optind;
+    host_rules_describe();
 }

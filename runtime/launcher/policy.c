@@ -124,6 +124,10 @@ int policy_admit(struct call *call)
 {
     int error = network_admit(call);
 
+    /* What a service opens leads to a host process, and is like a standard stream. */
+    if (call->form->number >= FIRST_SERVICE) {
+        call->created_rights = RIGHT_READ | RIGHT_WRITE;
+    }
     for (size_t index = 0; error == 0 && index < ARGUMENT_COUNT; index++) {
         enum policy_subject subject = call->form->policies[index].subject;
 

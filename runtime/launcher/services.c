@@ -1,6 +1,7 @@
 /* The rows of spec/Syscalls/Rows/Services.v, which the launcher answers itself. */
 #include <errno.h>
 
+#include "launcher/broker/broker.h"
 #include "launcher/serve.h"
 
 int64_t service_perform(enum form_name form, const uint64_t *words)
@@ -26,6 +27,10 @@ int64_t service_perform(enum form_name form, const uint64_t *words)
         return attest_read_start(words[0], (void *)words[1], words[2]);
     case FORM_REPORT_EVIDENCE:
         return attest_accept_evidence((const void *)words[0], words[1]);
+    case FORM_START_HOST_PROCESS:
+        return broker_start_process(words[0]);
+    case FORM_TAKE_HOST_PIPE:
+        return broker_take_pipe(words[0]);
     case FORM_DEBUG:
         return debug_serve((const void *)words[0], words[1], (void *)words[2], words[3]);
     case FORM_REPORT_COUNTS:

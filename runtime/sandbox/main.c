@@ -6,6 +6,7 @@
 #include "sandbox/debug.h"
 #include "sandbox/files.h"
 #include "sandbox/forward.h"
+#include "sandbox/host_processes.h"
 #include "sandbox/memory.h"
 #include "sandbox/process.h"
 #include "sandbox/secure_folders.h"
@@ -55,6 +56,7 @@ struct registers *runtime_main(void)
 
     struct node *first_file = view_start(program, manifest->program_size);
 
+    host_processes_provide();
     secure_folders_start();
     execute_first(first_file);
 

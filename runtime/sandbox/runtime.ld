@@ -6,6 +6,7 @@ SECTIONS
 {
     . = RUNTIME_BASE;
     .text : { KEEP(*(.start)) *(.text*) *(.rodata*) *(.data.rel.ro*) *(.got*) }
+    .built_in : { *(.built_in) }
     .data : { *(.data*) }
     image_end = .;
 

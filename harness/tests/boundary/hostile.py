@@ -57,6 +57,9 @@ class Runtime:
     def results(self, output):
         return [struct.unpack_from("<8xq", output, offset)[0] for offset in self.offsets]
 
+    def payload(self, output, index, size):
+        return output[self.offsets[index] + REPLY_HEADER.size :][:size]
+
 
 def launch(machine, tree, runtimes, options=(), launcher=(LAUNCHER,), before=""):
     commands = []

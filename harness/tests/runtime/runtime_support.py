@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from support import BUILD, REPOSITORY
+from support import BUILD, REPOSITORY, Machine
 
 PROGRAMS = BUILD / "tests/runtime"
 LAUNCHER = "amphibox-launcher"
@@ -17,6 +17,18 @@ def scenarios(program: str) -> list[str]:
     names = re.findall(r'\{"(\w+)", \1\}', source)
     assert names
     return names
+
+
+def outside(path: str, script: str, *arguments: str | Path) -> list[str]:
+    """The launcher's options for a host process that is a script for Linux's shell."""
+    words = ("/bin/sh", "-c", script, *arguments)
+    return [f"--host-process={path}", *(f"--host-argument={word}" for word in words)]
+
+
+def runs_outside(machine: Machine, pattern: str) -> bool:
+    listing = machine.os("--", "ps", "-o", "args")
+    assert listing.returncode == 0, listing.stderr
+    return re.search(pattern.encode(), listing.stdout) is not None
 
 
 def snapshot(root: Path, with_times: bool = False) -> dict[Path, tuple[object, ...]]:

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/path.h"
+#include "sandbox/host_processes.h"
 #include "sandbox/tasks/internal.h"
 
 #define DESCRIPTORS_FOLDER "/dev/fd/"
@@ -222,6 +223,7 @@ static int execute(struct execution *execution)
 {
     struct loading *loading = &execution->loading;
     struct registers registers;
+    struct host_ends ends = {0};
     int error = follow_scripts(execution);
 
     if (error != 0 || (error = elf_read(&loading->program)) != 0 ||
@@ -240,13 +242,18 @@ static int execute(struct execution *execution)
     if (current_process()->space != NULL) {
         space_activate(current_process()->space);
     }
-    if (error != 0 || current_thread()->must_end) {
+    if (error == 0) {
+        error =
+            current_thread()->must_end ? -EINTR : host_process_start(loading->program.file, &ends);
+    }
+    if (error != 0) {
         space_drop(space);
         executable_drop(executable);
-        return error != 0 ? error : -EINTR;
+        return error;
     }
     denials_forget_search(path_last(loading->name));
     replace_program(space, executable, path_last(loading->name));
+    host_process_hand_over(&ends);
     *program_registers() = registers;
     return 0;
 }

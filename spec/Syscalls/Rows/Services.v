@@ -31,5 +31,10 @@ Definition services :=
     service 515 "read_trusted" [Integer; OutBuffer 2 Bytes; size; Word] (AtMostArgument 2);
     (* What the start is told outside the measurement: a nonce, or the value of a free argument. *)
     service 517 "read_start" [Integer; OutBuffer 2 Bytes; size] (AtMostArgument 2);
+    (* Has the broker start the policy's Nth host process. The handle takes the numbers of signals
+       and gives the status: runtime/common/host_process.h. *)
+    service 550 "start_host_process" [Integer] Creates;
+    (* The pipe to one standard stream of the host process that was started last. *)
+    service 551 "take_host_pipe" [Integer] Creates;
     (* The answer to the nonce: docs/attestation.md. *)
     service 518 "report_evidence" [InBuffer 1; size] Zero ].
