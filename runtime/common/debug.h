@@ -24,12 +24,26 @@ enum event_kind {
     EVENT_DENIAL,      /* number: an enum denial; bytes: its subject, terminated */
     EVENT_SIGNAL,      /* number; bytes: a siginfo_t */
     EVENT_PROCESS_END, /* number: an enum ending; result: its code */
+    EVENT_USE,         /* number: an enum path_use; bytes: a canonical path, terminated */
 
     /* Only for gdb. */
     EVENT_START, /* before a program's first instruction; bytes: its path, terminated */
     EVENT_TRAP,  /* after a trap instruction, which raises SIGTRAP unless that is discarded */
     EVENT_PAUSE, /* result: 1 after ORDER_PAUSE, 0 after a step */
     EVENT_TICK,  /* time has passed */
+};
+
+/* What a traced program is about to do with a granted or trusted path. */
+enum path_use {
+    PATH_USE_LOOK,
+    PATH_USE_LINK, /* follow it */
+    PATH_USE_LIST,
+    PATH_USE_CHANGE,
+    PATH_USE_CREATE,
+    PATH_USE_REMOVE, /* or replace, by renaming */
+    PATH_USE_EXECUTE,
+    PATH_USE_EXECUTE_OWN, /* a file of the sandbox's own, which only --allow-jit allows */
+    PATH_USE_COUNT
 };
 
 /* Only the bytes that are in use cross, in an event and in an order. */

@@ -46,6 +46,7 @@ struct options {
     const char *socket_folder;
     bool allow_jit;
     bool trace;
+    const char *learn;
     uint16_t gdb_port; /* zero for none */
     const char *stats;
     bool count_calls;
@@ -301,6 +302,10 @@ void debug_start(const struct options *chosen);
 
 /* The `debug` service. Returns the size of the order that it leaves in `reply`. */
 int64_t debug_serve(const void *message, size_t size, void *reply, size_t capacity);
+
+/* debug/learn.c */
+
+bool learn_is_on(void);
 
 /* debug/trace.c */
 

@@ -19,7 +19,7 @@ static const char usage[] =
     "[--socket-folder FOLDER] [--secure FOLDER]... [--open-streams] "
     "[--allow-jit] [--env NAME=VALUE]... [--memory BYTES] [--vcpus N] [--timeout SECONDS] "
     "[--host-process PATH --host-argument WORD...]... "
-    "[--trace] [--gdb PORT] [--stats FILE] [--count-calls] "
+    "[--trace] [--learn FILE] [--gdb PORT] [--stats FILE] [--count-calls] "
     "[--program-file FILE] [--save-trust FILE] [--load-trust FOLDER] [--check] "
     "[--free-argument N]... [--save-manifest FILE] [--records FILE] [--save-measurement FILE] "
     "[--nonce HEX --evidence FILE] "
@@ -53,6 +53,7 @@ static const struct option known_options[] = {
     {"timeout", required_argument, NULL, 't'},
     {"program-file", required_argument, NULL, 'p'},
     {"trace", no_argument, NULL, 'x'},
+    {"learn", required_argument, NULL, 'X'},
     {"gdb", required_argument, NULL, 'g'},
     {"stats", required_argument, NULL, 's'},
     {"count-calls", no_argument, NULL, 'n'},
@@ -220,6 +221,10 @@ static void apply(int option, char *value, struct options *options)
         break;
     case 'p':
         options->program_file = value;
+        break;
+    case 'X':
+        options->learn = value;
+        options->trace = true;
         break;
     case 'x':
         options->trace = true;

@@ -211,7 +211,7 @@ void report_denial(uint64_t denial, const char *path)
     static unsigned reported;
     char advice[ADVICE_SIZE];
 
-    if (reported < DENIAL_LIMIT && denial_advise(denial, path, advice)) {
+    if (!learn_is_on() && reported < DENIAL_LIMIT && denial_advise(denial, path, advice)) {
         reported++;
         report("%s", advice);
     }

@@ -24,6 +24,9 @@ static size_t order_size;
 void debug_start(const struct options *chosen)
 {
     options = chosen;
+    if (options->learn != NULL) {
+        learn_start(options->learn);
+    }
     if (options->gdb_port != 0) {
         gdb_start(options->gdb_port);
     }
@@ -58,7 +61,9 @@ size_t debug_read(uint32_t thread, void *destination, uint64_t address, size_t s
 
 static void handle_event(void)
 {
-    if (options->trace) {
+    if (options->learn != NULL) {
+        learn_event(&event);
+    } else if (options->trace) {
         trace_event(&event);
     }
     if (options->gdb_port != 0) {

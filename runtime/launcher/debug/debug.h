@@ -25,6 +25,11 @@ size_t debug_read(uint32_t thread, void *destination, uint64_t address, size_t s
 void gdb_start(uint16_t chosen_port);
 void gdb_event(const struct debug_event *event);
 
+/* learn.c */
+
+void learn_start(const char *path);
+void learn_event(const struct debug_event *event);
+
 /* trace.c */
 
 void trace_event(const struct debug_event *event);

@@ -137,6 +137,13 @@ void debug_denial(enum denial denial, const char *subject)
     }
 }
 
+void debug_use(enum path_use use, const char *path)
+{
+    if (is_traced) {
+        event_tell_text(EVENT_USE, use, path != NULL ? path : "");
+    }
+}
+
 void debug_process_end(enum ending ending, int code)
 {
     if (is_traced || gdb_sees_current_thread()) {

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/path.h"
+#include "sandbox/debug.h"
 #include "sandbox/files/proc.h"
 #include "sandbox/memory.h"
 #include "sandbox/process.h"
@@ -183,6 +184,7 @@ static int follow_link(struct walk *walk, struct location *location)
     if ((size_t)length + rest_size > sizeof scratch.pending) {
         return -ENAMETOOLONG;
     }
+    debug_use(PATH_USE_LINK, location->path);
     memmove(scratch.pending + length, walk->rest, rest_size);
     memcpy(scratch.pending, target, (size_t)length);
     walk->rest = scratch.pending;
@@ -338,6 +340,19 @@ static int walk_from_base(struct walk *walk, struct location *location)
     return look(location, NULL);
 }
 
+static void tell_of_use(const struct location *location, unsigned flags)
+{
+    enum path_use use = location->exists ? PATH_USE_LOOK : PATH_USE_CREATE;
+
+    if (location->exists && (flags & (RESOLVE_CHANGE | RESOLVE_MISSING)) != 0) {
+        use = (flags & RESOLVE_CHANGE) != 0 ? PATH_USE_CHANGE : PATH_USE_REMOVE;
+    }
+    if (location->file == NULL &&
+        (location->node != NULL ? location->node->measured : location_is_outside(location))) {
+        debug_use(use, location->path);
+    }
+}
+
 int resolve_text(uint64_t folder, const char *text, unsigned flags, struct location *location)
 {
     struct walk walk = {.text = text, .base = current_process()->folder->path, .flags = flags};
@@ -361,6 +376,9 @@ int resolve_text(uint64_t folder, const char *text, unsigned flags, struct locat
     if (error == -ELOOP && walk.link_count <= LINK_DEPTH_LIMIT) {
         walk.careful = true;
         error = walk_from_base(&walk, location);
+    }
+    if (error == 0) {
+        tell_of_use(location, flags);
     }
     return error;
 }

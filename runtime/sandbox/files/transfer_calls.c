@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "sandbox/debug.h"
 #include "sandbox/files/internal.h"
 #include "sandbox/memory.h"
 
@@ -176,6 +177,9 @@ static int64_t list_folder(const uint64_t *argument, bool has_types_last)
     }
     if (!range_allows(argument[1], size, PROT_WRITE)) {
         return -EFAULT;
+    }
+    if (file->node == NULL || file->node->measured) {
+        debug_use(PATH_USE_LIST, file->path);
     }
     int64_t count = file->operations->list(file, transfer_piece, size);
 

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "common/program.h"
+#include "sandbox/debug.h"
 #include "sandbox/files.h"
 #include "sandbox/memory/internal.h"
 #include "sandbox/process.h"
@@ -129,6 +130,11 @@ static int check_mappable(const struct file *file, int protection, int flags)
      */
     bool is_code = (protection & PROT_EXEC) != 0 || (flags & MAP_DENYWRITE) != 0;
 
+    if (is_code) {
+        debug_use(file_is_forwarded(file) || is_trusted(file) ? PATH_USE_EXECUTE
+                                                              : PATH_USE_EXECUTE_OWN,
+                  file->path);
+    }
     return is_code && !is_trusted(file) && !jit_allowed ? refuse_execution(file) : 0;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/path.h"
+#include "sandbox/debug.h"
 #include "sandbox/host_processes.h"
 #include "sandbox/tasks/internal.h"
 
@@ -108,6 +109,9 @@ static int image_open(struct elf_image *image, struct location *location)
     if (!jit_allowed && (file == NULL || !(file->measured || file == first_file))) {
         denial_note(file == NULL ? DENIAL_EXECUTE : DENIAL_JIT, file == NULL ? path : "/", "");
         return -EACCES;
+    }
+    if (file != first_file) {
+        debug_use(file == NULL || file->measured ? PATH_USE_EXECUTE : PATH_USE_EXECUTE_OWN, path);
     }
     bool needs_copy = file == NULL || node_is_stored(file);
 
