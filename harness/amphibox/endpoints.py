@@ -80,7 +80,8 @@ def _local_endpoint(request: Request) -> Endpoint:
     return Endpoint(request, socket.AF_UNIX, path)
 
 
-def _remote_endpoints(request: Request) -> Iterator[Endpoint]:
+def _server(request: Request) -> tuple[str, int, int]:
+    """Its host, its port, and the flags with which to look it up."""
     host, _, digits = request.text.rpartition(":")
     port = _port(request, digits if host else "")
     flags = 0
@@ -88,6 +89,21 @@ def _remote_endpoints(request: Request) -> Iterator[Endpoint]:
         host, flags = host[1:-1], socket.AI_NUMERICHOST
     elif not HOST_NAME.fullmatch(host):
         raise request.error("expected a name, an IPv4 address, or an IPv6 address in brackets")
+    return host, port, flags
+
+
+def check_spelling(request: Request) -> None:
+    """Looks up no name and no path."""
+    if "/" in request.text:
+        return
+    if request.listens:
+        _port(request, request.text)
+    else:
+        _server(request)
+
+
+def _remote_endpoints(request: Request) -> Iterator[Endpoint]:
+    host, port, flags = _server(request)
     try:
         found = socket.getaddrinfo(os.fsencode(host), port, type=socket.SOCK_STREAM, flags=flags)
     except socket.gaierror as error:

@@ -123,6 +123,11 @@ def parse(
     is_program = command.operands == PROGRAM
     flags, operands = _split(parser, words, is_program=is_program)
     options = parser.parse_args(flags, Options(action=name.partition(" ")[2]))
+    options.flags = flags
+    if getattr(options, "policies", None):
+        from amphibox import policy  # slow to import
+
+        options = parser.parse_args(flags, policy.load(options.policies).options(parser, options))
     if is_program:
         if not operands:
             parser.error("a program is needed")

@@ -8,7 +8,15 @@ from typing import NoReturn
 
 from amphibox import settings
 from amphibox.command import NOBODY
-from amphibox.errors import STATUS_CANNOT_RUN, STATUS_NOT_FOUND, AmphiboxError, quoted, tell
+from amphibox.errors import (
+    STATUS_CANNOT_RUN,
+    STATUS_NOT_FOUND,
+    STATUS_SIGNAL_BASE,
+    AmphiboxError,
+    Interrupted,
+    quoted,
+    tell,
+)
 
 DEVICE = "/dev/amphibox"
 PROTECTIONS = "/sys/module/amphibox/parameters/protections"
@@ -64,6 +72,19 @@ def assume_identity(*, ordinary_user: bool) -> None:
         os.setgroups([])
         os.setgid(NOBODY.group)
         os.setuid(NOBODY.user)
+
+
+def wait_for(command: Sequence[str]) -> int:
+    """Runs the launcher as a child, which gets the signals that would end this process."""
+    inherited = (signal.SIGPIPE, signal.SIGXFSZ)
+    process = os.posix_spawn(command[0], list(command), {}, setsigdef=inherited)
+    while True:
+        try:
+            status = os.waitstatus_to_exitcode(os.waitpid(process, 0)[1])
+        except Interrupted as interruption:
+            os.kill(process, interruption.status - STATUS_SIGNAL_BASE)
+        else:
+            return status if status >= 0 else STATUS_SIGNAL_BASE - status
 
 
 def execute(arguments: Sequence[str], variables: Sequence[str] = ()) -> NoReturn:

@@ -8,7 +8,8 @@ class MemoryFile:
         self._file = open(os.memfd_create("amphibox", 0), "w+b")  # noqa: SIM115
         self._file.write(content)
         self._file.flush()
-        self.path = f"/proc/self/fd/{self._file.fileno()}"
+        self.descriptor = self._file.fileno()
+        self.path = f"/proc/self/fd/{self.descriptor}"
 
     def content(self) -> bytes:
         self._file.seek(0)

@@ -2,13 +2,16 @@
 
 import argparse
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import NoReturn
 
 from amphibox import settings
 from amphibox.endpoints import LAST_PORT, Request
-from amphibox.errors import quoted
+from amphibox.errors import AmphiboxError, quoted
 from amphibox.host_processes import HostProcess
 from amphibox.machine import CPU_LIMIT, FIRMWARES, KINDS, MEBIBYTE
+from amphibox.routes import Route
 from amphibox.shares import Grant
 
 UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
@@ -19,6 +22,7 @@ MACHINE_MEMORY = "memory for sandboxes in the emulated machine (default 512M)"
 
 class Options(argparse.Namespace):
     action: str
+    flags: list[str]  # as they were given, each joined to its value
     grants: list[Grant]
     trusted: list[str]
     secure: list[str]
@@ -43,7 +47,12 @@ class Options(argparse.Namespace):
     free_arguments: list[int]
     from_manifest: str | None
     bundle: str | None
+    policies: list[str]
     host_processes: Sequence[HostProcess] = ()  # from a policy or a manifest
+    # Only --policy sets these.
+    routes: Sequence[Route] = ()
+    routed_folders: Sequence[str] = ()  # those of `secure` that appear only where routes say
+    places: Mapping[str, str] = MappingProxyType({})  # FILE:LINE, by key
     # Only --from-manifest sets these.
     records: bytes | None = None
     program_file: str | None = None
@@ -100,6 +109,18 @@ def variable(text: str) -> str:
     if text.find("=") < 1:
         raise argparse.ArgumentTypeError(f"{quoted(text)} is not of the form NAME=VALUE")
     return text
+
+
+def add_policy_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--policy",
+        dest="policies",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="take options and routing rules from this TOML file, or from the policy python3, bash "
+        "or openssl; flags add to its lists and override its other values",
+    )
 
 
 def add_machine_options(parser: argparse.ArgumentParser, memory_help: str = MACHINE_MEMORY) -> None:
@@ -207,6 +228,7 @@ def _add_observation_options(parser: argparse.ArgumentParser) -> None:
 
 def add_sandbox_options(parser: argparse.ArgumentParser) -> None:
     """All that describes a sandbox, for `run` and for the commands that speak of a run."""
+    add_policy_option(parser)
     add_machine_options(parser, "the most memory that the sandbox may take, such as 256M")
     add_network_options(parser)
     add_program_options(parser)
@@ -258,15 +280,31 @@ def add_sandbox_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_routed_folders(options: Options) -> None:
+    """They are made, released and shared as those of --secure are."""
+    folders = dict.fromkeys(route.folder for route in options.routes if route.folder is not None)
+    options.routed_folders = [folder for folder in folders if folder not in options.secure]
+    options.secure = [*options.secure, *options.routed_folders]
+
+
 def review_sandbox_options(parser: argparse.ArgumentParser, options: Options) -> None:
+    def refuse_alone(key: str, needed: str) -> NoReturn:
+        if key in options.places:
+            raise AmphiboxError(f"{options.places[key]}: {key} needs {needed}")
+        parser.error(f"--{key} needs --{needed}")
+
+    # Their order is measured, and that of a policy's keys must not be.
+    options.grants = sorted(options.grants, key=lambda grant: grant.writable)
+    options.sockets = sorted(options.sockets, key=lambda request: not request.listens)
+    add_routed_folders(options)
     if options.count_calls and options.stats is None:
-        parser.error("--count-calls needs --stats")
+        refuse_alone("count-calls", "stats")
     if options.bundle is not None and options.from_manifest is None:
-        parser.error("--bundle needs --from-manifest")
+        refuse_alone("bundle", "from-manifest")
     if options.from_manifest is not None:
         from amphibox import from_manifest  # slow to import
 
         from_manifest.apply(options.from_manifest, options)
     if options.open_streams and not options.secure:
-        parser.error("--open-streams needs --secure")
+        refuse_alone("open-streams", "secure")
     options.tpm = options.tpm or bool(options.secure)

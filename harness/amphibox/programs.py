@@ -1,11 +1,11 @@
 """`amphibox run` and `amphibox os`: from options to a command on some machine."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import NamedTuple, NoReturn
 
-from amphibox import endpoints, host, progress, settings, shares, stats
+from amphibox import endpoints, host, progress, routes, settings, shares, stats
 from amphibox.command import (
     GUEST_ENVIRONMENT,
     GUEST_FOLDER,
@@ -89,6 +89,20 @@ def survey(options: Options, *flags: str) -> Survey:
         return Survey(named, saved.content())
 
 
+def explain(options: Options, names: Iterable[str]) -> bytes:
+    """What the launcher's --explain prints of each KIND:NAME. It needs no program."""
+    command = [settings.product(settings.LAUNCHER), "--runtime", settings.product(settings.RUNTIME)]
+    command += _rule_arguments(options, endpoints.resolve(options.sockets))
+    command += [word for grant in options.grants for word in (grant.option, grant.path)]
+    command += ["--open-streams"] * options.open_streams
+    command += [word for rule in options.host_processes for word in rule.launcher_arguments()]
+    command += [word for name in names for word in ("--explain", name)]
+    with MemoryFile() as output:
+        if (status := progress.run("reading the rules", command, output.descriptor)) != 0:
+            raise LauncherError(max(os.waitstatus_to_exitcode(status), STATUS_FAILURE))
+        return output.content()
+
+
 def answer(options: Options, surveyed: Survey, nonce: bytes) -> bytes:
     """The evidence that the sandbox of these options gives, in place of running its program."""
     if host.is_chosen(options.machine):
@@ -101,6 +115,23 @@ def answer(options: Options, surveyed: Survey, nonce: bytes) -> bytes:
     if (status := _launch(options, surveyed, report=report, nonce=nonce)) != 0:
         raise LauncherError(status)
     return bytes(report)
+
+
+def observe(options: Options, shown: Iterable[Grant] | None) -> tuple[int, bytes]:
+    """Runs a traced sandbox, and gives its status and the records of the launcher's --learn.
+
+    With `shown`, an emulated machine boots for this run alone, and sees those grants.
+    """
+    surveyed = survey(options)
+    if not host.is_chosen(options.machine):
+        report = bytearray()
+        view = None if shown is None else shares.view_of(shown)
+        return _launch(options, surveyed, report=report, own_view=view), bytes(report)
+    _review_host(options)
+    with MemoryFile() as records:
+        flags = ["--learn", records.path]
+        with _host_command(options, surveyed.named, vcpu_count(options), flags) as command:
+            return host.wait_for(command), records.content()
 
 
 def _launch_here(activity: str, options: Options, named: list[Endpoint], flags: list[str]) -> None:
@@ -135,8 +166,7 @@ def _host_command(
     options: Options, named: list[Endpoint], vcpus: int, flags: list[str]
 ) -> Iterator[list[str]]:
     command = [settings.product(settings.LAUNCHER), "--vcpus", str(vcpus), *flags]
-    command += [word for path in options.trusted for word in ("--trust", path)]
-    command += _socket_arguments(named)
+    command += _rule_arguments(options, named)
     if options.bundle is not None:
         command += ["--load-trust", options.bundle]
     rest = _launcher_arguments(options, settings.product(settings.RUNTIME), find_program(options))
@@ -153,15 +183,18 @@ def _launch(
     *,
     report: bytearray | None = None,
     nonce: bytes | None = None,
+    own_view: shares.View | None = None,
 ) -> int:
-    """On an emulated machine. `report` gets the statistics, or with a nonce the evidence."""
-    view = shares.view_of(
+    """On an emulated machine. `report` gets the evidence, the statistics or what is learnt."""
+    view = own_view or shares.view_of(
         [*options.grants, *(Grant(path, writable=True) for path in options.secure)]
     )
     brought = BroughtFile.open(find_program(options), stands_in=False)
     records = surveyed.manifest[MANIFEST_HEADER.size :]
     trust = Trust(records, new_guest_folder(), needs_files=nonce is None, bundle=options.bundle)
     launch = [f"{GUEST_FOLDER}/bin/{settings.LAUNCHER}", *trust.launcher_arguments()]
+    # The records have the routes, so this launcher needs only their folders.
+    launch += _secure_arguments(options.secure)
     network = None
     if nonce is not None:
         launch += ["--nonce", nonce.hex(), "--evidence", stats.GUEST_PATH]
@@ -171,8 +204,10 @@ def _launch(
         if relayed:
             network = Network(relayed, new_guest_folder(), sandboxed=True)
             launch += ["--socket-folder", network.guest_folder, *_socket_arguments(named)]
-        if report is not None:
+        if options.stats is not None:
             launch += _stats_arguments(options, stats.GUEST_PATH)
+        elif report is not None:
+            launch += ["--learn", stats.GUEST_PATH]
     launch += _launcher_arguments(options, f"{GUEST_FOLDER}/{settings.RUNTIME}", brought.guest_path)
     command = Command(
         launch,
@@ -183,7 +218,7 @@ def _launch(
         report=report,
         has_input=nonce is None,
     )
-    return _execute(command, options, view, is_launcher=True)
+    return _execute(command, options, view, is_launcher=True, boots=own_view is not None)
 
 
 def run_in_os(options: Options) -> int:
@@ -251,12 +286,24 @@ def _socket_arguments(named: list[Endpoint]) -> list[str]:
     return [word for endpoint in named for word in endpoint.launcher_arguments()]
 
 
+def _rule_arguments(options: Options, named: list[Endpoint]) -> list[str]:
+    """For a launcher that makes the manifest. One that is given it finds these in it."""
+    return [
+        *(word for path in options.trusted for word in ("--trust", path)),
+        *_socket_arguments(named),
+        *_secure_arguments(path for path in options.secure if path not in options.routed_folders),
+        *routes.launcher_arguments(options.routes),
+    ]
+
+
+def _secure_arguments(folders: Iterable[str]) -> list[str]:
+    return [word for path in folders for word in ("--secure", path)]
+
+
 def _launcher_arguments(options: Options, runtime: str, program_file: str) -> list[str]:
     arguments = ["--runtime", runtime, "--program-file", program_file]
     for grant in options.grants:
         arguments += [grant.option, grant.path]
-    for path in options.secure:
-        arguments += ["--secure", path]
     if options.open_streams:
         arguments.append("--open-streams")
     for rule in options.host_processes:
@@ -279,11 +326,11 @@ def _launcher_arguments(options: Options, runtime: str, program_file: str) -> li
 
 
 @contextmanager
-def _machine(options: Options, view: shares.View) -> Iterator[Machine]:
+def _machine(options: Options, view: shares.View, *, boots: bool) -> Iterator[Machine]:
     """The machine that `up` keeps, or else one for this command alone."""
     wanted = configure(options, view)
     state = StateFolder()
-    if state.has_socket():
+    if not boots and state.has_socket():
         with state.attach() as machine:
             if (lack := _explain_lack(machine.configuration, wanted, options)) is not None:
                 raise AmphiboxError(
@@ -318,14 +365,22 @@ def _explain_lack(present: Configuration, wanted: Configuration, options: Option
 
 
 def _execute(
-    command: Command, options: Options, view: shares.View, *, is_launcher: bool = False
+    command: Command,
+    options: Options,
+    view: shares.View,
+    *,
+    is_launcher: bool = False,
+    boots: bool = False,
 ) -> int:
     """Runs `command` in the caller's folder and with the caller's umask."""
     folder = shares.working_folder()
     umask = os.umask(0)
     os.umask(umask)
     network = command.network
-    with network.claimed() if network else nullcontext(), _machine(options, view) as machine:
+    with (
+        network.claimed() if network else nullcontext(),
+        _machine(options, view, boots=boots) as machine,
+    ):
         waypoints = [*shares.folders_down_to(folder), *view.waypoints]
         if network is not None:
             waypoints += network.waypoints(machine.configuration.shares)

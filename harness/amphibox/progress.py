@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from amphibox.errors import STDERR
+from amphibox.errors import STDERR, STDOUT
 from amphibox.threads import spawn
 
 # A step that is over sooner shows nothing.
@@ -33,11 +33,14 @@ def step(activity: str) -> Iterator[None]:
         _line.release()
 
 
-def run(activity: str, command: list[str]) -> int:
+def run(activity: str, command: list[str], output: int = STDOUT) -> int:
     """Runs a program with no environment, and gives its wait status. Its messages come after."""
     with open(os.memfd_create("messages"), "rb") as messages:
-        redirection = (os.POSIX_SPAWN_DUP2, messages.fileno(), STDERR)
-        process = os.posix_spawn(command[0], command, {}, file_actions=[redirection])
+        redirections = [
+            (os.POSIX_SPAWN_DUP2, output, STDOUT),
+            (os.POSIX_SPAWN_DUP2, messages.fileno(), STDERR),
+        ]
+        process = os.posix_spawn(command[0], command, {}, file_actions=redirections)
         with step(activity):
             _, wait_status = os.waitpid(process, 0)
         messages.seek(0)

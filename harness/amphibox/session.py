@@ -41,6 +41,7 @@ from amphibox.threads import spawn
 
 STREAM_NAMES = ("standard input", "standard output", "standard error")
 
+REPORT_SIZE_LIMIT = 17 << 20  # more than the launcher's --learn writes
 SIGNAL_GRACE_SECONDS = 5
 BACKGROUND_RETRY_SECONDS = 0.2
 
@@ -176,7 +177,8 @@ class Session:
                 raise MachineError("the emulated machine sent more output than it was asked for")
             self._outputs[stream].put(frame.payload)
         elif frame.kind == Kind.DATA and stream == REPORT_STREAM and report is not None:
-            report += frame.payload[: WINDOW_SIZE - len(report)]
+            report += frame.payload[: REPORT_SIZE_LIMIT - len(report)]
+            self._outgoing.put(Frame(Kind.CREDIT, REPORT_STREAM, AMOUNT.pack(len(frame.payload))))
         elif frame.kind == Kind.CREDIT and len(frame.payload) == AMOUNT.size:
             self._input_credit.put(AMOUNT.unpack(frame.payload)[0])
         elif frame.kind == Kind.CLOSE:

@@ -14,6 +14,7 @@ NAMES = (
     "os",
     "platform-key",
     "secure",
+    "policy",
     "doctor",
     "measure",
     "attest",

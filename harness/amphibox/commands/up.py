@@ -8,10 +8,17 @@ from amphibox import endpoints, host, programs, shares, supervisor
 from amphibox.errors import AmphiboxError
 from amphibox.grammar import Subcommand
 from amphibox.network import Network
-from amphibox.options import Options, add_machine_options, add_network_options
+from amphibox.options import (
+    Options,
+    add_machine_options,
+    add_network_options,
+    add_policy_option,
+    add_routed_folders,
+)
 
 
 def _declare(parser: ArgumentParser) -> None:
+    add_policy_option(parser)
     add_machine_options(parser)
     add_network_options(parser)
     parser.add_argument(
@@ -37,6 +44,7 @@ def _perform(options: Options) -> int:
     # Each command brings its own sockets, so these are only checked.
     with Network(endpoints.resolve(options.sockets), "", sandboxed=False).claimed():
         pass
+    add_routed_folders(options)
     for path in options.secure:
         with suppress(FileExistsError):
             os.mkdir(path)
