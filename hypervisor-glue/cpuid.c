@@ -213,7 +213,9 @@ static struct cpuid_result hypervisor_leaf(const struct vcpu *vcpu, bool for_os,
             result.ebx = AMPHIBOX_DOMAIN_IS_DEBUG;
         }
     } else if (leaf == AMPHIBOX_CPUID_PLATFORM) {
-        result.eax = iommu_protections() | (boot_options[OPTION_TPM] ? AMPHIBOX_PLATFORM_TPM : 0);
+        result.eax = iommu_protections() | (boot_options[OPTION_TPM] ? AMPHIBOX_PLATFORM_TPM : 0) |
+                     (boot_options[OPTION_CONSOLE_SERIAL] ? AMPHIBOX_PLATFORM_SERIAL : 0) |
+                     (boot_options[OPTION_CONSOLE_SCREEN] ? AMPHIBOX_PLATFORM_SCREEN : 0);
     }
     return result;
 }

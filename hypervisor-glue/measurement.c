@@ -7,6 +7,7 @@
 #include "memory.h"
 #include "micro_tpm.h"
 #include "monitor.h"
+#include "terminal/terminal.h"
 
 /* A measurement opens with the domain's kind and its debug flag. */
 #define DEBUG_WORD_OFFSET sizeof(uint64_t)
@@ -29,6 +30,7 @@ void effect_hash_start(uint64_t domain)
     br_sha256_init(&measurements[domain]);
     library_leave();
     micro_tpm_reset(domain);
+    terminal_release(domain);
 }
 
 void effect_hash_word(uint64_t domain, uint64_t word)

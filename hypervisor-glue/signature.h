@@ -20,6 +20,8 @@
 #define AMPHIBOX_PLATFORM_DMA 0x1        /* devices reach only the memory that the OS does */
 #define AMPHIBOX_PLATFORM_INTERRUPTS 0x2 /* no device can send a CPU an INIT or a SIPI */
 #define AMPHIBOX_PLATFORM_TPM 0x4        /* the boot was measured, and the micro-TPM answers */
+#define AMPHIBOX_PLATFORM_SERIAL 0x8     /* the trusted console has a serial port */
+#define AMPHIBOX_PLATFORM_SCREEN 0x10    /* it has the keyboard and the screen */
 
 /* EBX of CPUID's leaf 0, "Genu". On such a CPU a hypercall is VMCALL, on any other VMMCALL. */
 #define AMPHIBOX_VENDOR_INTEL 0x756E6547

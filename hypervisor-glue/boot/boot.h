@@ -14,6 +14,8 @@
 enum boot_option {
     OPTION_ALLOW_NO_IOMMU,
     OPTION_TPM,
+    OPTION_CONSOLE_SERIAL,
+    OPTION_CONSOLE_SCREEN,
     OPTION_COUNT,
 };
 

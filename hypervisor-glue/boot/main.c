@@ -12,6 +12,7 @@
 #include "image.h"
 #include "iommu/iommu.h"
 #include "monitor.h"
+#include "terminal/terminal.h"
 #include "tpm/tpm.h"
 #include "tsc.h"
 
@@ -72,7 +73,7 @@ static size_t describe_ram(const struct memory_map *memory)
 
 static void start_monitor(size_t region_count)
 {
-    const uint64_t channels = tpm_detect(boot.uefi.system_table != 0);
+    const uint64_t channels = tpm_detect(boot.uefi.system_table != 0) | terminal_detect(&boot);
     const uint64_t status = monitor_boot(
         physical_address(page_tables), backend->nested_format, iommu_format(), channels,
         frame_of(image_start), frame_of(sink_start), guards_start(&boot.memory, region_count));
@@ -127,6 +128,7 @@ void boot_main(uint32_t magic, uint32_t information)
     cpus[0].os.registers.rsi = linux_load(&boot, &start);
     iommu_start();
     tpm_start();
+    terminal_start();
     announce();
     run_guests(&cpus[0], &start);
 }

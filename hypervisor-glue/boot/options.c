@@ -7,6 +7,8 @@
 static const char names[OPTION_COUNT][NAME_SIZE] = {
     [OPTION_ALLOW_NO_IOMMU] = "allow-no-iommu",
     [OPTION_TPM] = "tpm",
+    [OPTION_CONSOLE_SERIAL] = "console-serial",
+    [OPTION_CONSOLE_SCREEN] = "console-screen",
 };
 
 bool boot_options[OPTION_COUNT];

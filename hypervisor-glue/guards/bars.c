@@ -6,13 +6,7 @@
 #include "guards/pci.h"
 #include "memory.h"
 
-/* PCI Local Bus Specification 3.0, 6.2.2 and 6.2.5. */
-#define COMMAND 0x04
-#define DECODES_PORTS 0x1U
-#define DECODES_MEMORY 0x2U
-#define BARS 0x10
-#define BAR_SIZE 4
-#define BAR_COUNT 6
+/* PCI Local Bus Specification 3.0, 6.2.5. */
 #define BAR_IS_PORTS 0x1
 #define BAR_IS_64_BIT 0x4
 #define BAR_PORT_BITS 0xFFFC
@@ -59,33 +53,45 @@ static uint32_t probe(uint32_t address, unsigned width)
     return writable;
 }
 
-static bool is_misplaced(uint64_t base, uint64_t mask, uint64_t copies, bool is_port)
+static struct pci_range range_of(uint64_t base, uint64_t mask, bool is_port)
 {
-    const uint64_t size = mask & -mask;
+    return (struct pci_range){base, mask & -mask, is_port};
+}
 
-    return size != 0 &&
-           must_keep(base, (size < PHYSICAL_LIMIT ? size : PHYSICAL_LIMIT) * copies, is_port);
+struct pci_range bar_next(uint32_t *bar, uint32_t end)
+{
+    uint64_t base = pci_read(*bar, PCI_BAR_SIZE);
+    uint64_t mask = probe(*bar, PCI_BAR_SIZE);
+    const bool is_port = base & BAR_IS_PORTS;
+    const uint64_t bits = is_port ? BAR_PORT_BITS : BAR_MEMORY_BITS;
+
+    *bar += PCI_BAR_SIZE;
+    if (!is_port && (base & BAR_IS_64_BIT) && *bar < end) {
+        base = join_halves(pci_read(*bar, PCI_BAR_SIZE), (uint32_t)base);
+        mask = join_halves(probe(*bar, PCI_BAR_SIZE), (uint32_t)mask);
+        *bar += PCI_BAR_SIZE;
+    }
+    return range_of(base & bits, mask & bits, is_port);
+}
+
+static bool is_misplaced(struct pci_range range, uint64_t copies)
+{
+    const uint64_t size = range.size < PHYSICAL_LIMIT ? range.size : PHYSICAL_LIMIT;
+
+    return size != 0 && must_keep(range.base, size * copies, range.is_port);
 }
 
 /* These three return the DECODES_ bits that must stay clear. */
 static unsigned check_bars(uint32_t first, unsigned count, uint64_t copies)
 {
-    const uint32_t end = first + count * BAR_SIZE;
+    const uint32_t end = first + count * PCI_BAR_SIZE;
     unsigned refused = 0;
 
-    for (uint32_t bar = first; bar < end; bar += BAR_SIZE) {
-        uint64_t base = pci_read(bar, BAR_SIZE);
-        uint64_t mask = probe(bar, BAR_SIZE);
-        const bool is_port = base & BAR_IS_PORTS;
-        const uint64_t bits = is_port ? BAR_PORT_BITS : BAR_MEMORY_BITS;
+    for (uint32_t bar = first; bar < end;) {
+        const struct pci_range range = bar_next(&bar, end);
 
-        if (!is_port && (base & BAR_IS_64_BIT) && bar + BAR_SIZE < end) {
-            bar += BAR_SIZE;
-            base = join_halves(pci_read(bar, BAR_SIZE), (uint32_t)base);
-            mask = join_halves(probe(bar, BAR_SIZE), (uint32_t)mask);
-        }
-        if (is_misplaced(base & bits, mask & bits, copies, is_port)) {
-            refused |= is_port ? DECODES_PORTS : DECODES_MEMORY;
+        if (is_misplaced(range, copies)) {
+            refused |= range.is_port ? PCI_DECODES_PORTS : PCI_DECODES_MEMORY;
         }
     }
     return refused;
@@ -106,19 +112,21 @@ static unsigned check_window(uint32_t window, unsigned width, uint32_t upper)
         !must_keep(first, last - first + 1, width == 1)) {
         return 0;
     }
-    return width == 1 ? DECODES_PORTS : DECODES_MEMORY;
+    return width == 1 ? PCI_DECODES_PORTS : PCI_DECODES_MEMORY;
 }
 
 static unsigned check_function(uint32_t function)
 {
     const bool is_bridge = pci_read(function + PCI_HEADER_TYPE, 1) & PCI_HEADER_LAYOUT;
     const uint32_t rom = function + (is_bridge ? BRIDGE_ROM : ROM);
-    const uint32_t rom_base = pci_read(rom, BAR_SIZE);
-    unsigned refused = check_bars(function + BARS, is_bridge ? BRIDGE_BAR_COUNT : BAR_COUNT, 1);
+    const uint32_t rom_base = pci_read(rom, PCI_BAR_SIZE);
+    unsigned refused =
+        check_bars(function + PCI_BARS, is_bridge ? BRIDGE_BAR_COUNT : PCI_BAR_COUNT, 1);
 
     if ((rom_base & ROM_ENABLE) &&
-        is_misplaced(rom_base & ROM_BITS, probe(rom, BAR_SIZE) & ROM_BITS, 1, false)) {
-        refused |= DECODES_MEMORY;
+        is_misplaced(range_of(rom_base & ROM_BITS, probe(rom, PCI_BAR_SIZE) & ROM_BITS, false),
+                     1)) {
+        refused |= PCI_DECODES_MEMORY;
     }
     if (is_bridge) {
         refused |= check_window(function + PORT_WINDOW, 1, function + PORT_WINDOW_UPPER);
@@ -133,7 +141,7 @@ static unsigned check_virtual_functions(uint32_t sr_iov)
 {
     const uint32_t total = pci_read(sr_iov + SR_IOV_TOTAL, 2);
 
-    return check_bars(sr_iov + SR_IOV_BARS, BAR_COUNT, total) != 0 ? DECODES_VIRTUAL : 0;
+    return check_bars(sr_iov + SR_IOV_BARS, PCI_BAR_COUNT, total) != 0 ? DECODES_VIRTUAL : 0;
 }
 
 /*
@@ -143,8 +151,8 @@ static unsigned check_virtual_functions(uint32_t sr_iov)
 static void write_checked(uint32_t address, unsigned width, uint32_t value, uint32_t sr_iov)
 {
     const uint32_t function = address - address % PCI_FUNCTION_SIZE;
-    const uint32_t control = sr_iov != 0 ? sr_iov + SR_IOV_CONTROL : function + COMMAND;
-    const unsigned bits = sr_iov != 0 ? DECODES_VIRTUAL : DECODES_PORTS | DECODES_MEMORY;
+    const uint32_t control = sr_iov != 0 ? sr_iov + SR_IOV_CONTROL : function + PCI_COMMAND;
+    const unsigned bits = sr_iov != 0 ? DECODES_VIRTUAL : PCI_DECODES_PORTS | PCI_DECODES_MEMORY;
     const uint32_t before = pci_read(control, 2);
     uint8_t *waiting = &withheld[address / PCI_FUNCTION_SIZE];
     const unsigned wanted = (address == control ? value : before | *waiting) & bits;
@@ -172,9 +180,9 @@ static uint16_t capability_around(uint32_t address, uint32_t *sr_iov)
     uint32_t nearest = 0;
     uint16_t found = 0;
 
-    for (unsigned step = 0; step < PCI_FUNCTION_SIZE / BAR_SIZE && offset >= PCI_BASIC_SIZE;
+    for (unsigned step = 0; step < PCI_FUNCTION_SIZE / PCI_BAR_SIZE && offset >= PCI_BASIC_SIZE;
          step++) {
-        const uint32_t header = pci_read(function + offset, BAR_SIZE);
+        const uint32_t header = pci_read(function + offset, PCI_BAR_SIZE);
 
         if ((uint16_t)header == CAPABILITY_SR_IOV && offset <= PCI_FUNCTION_SIZE - SR_IOV_SIZE) {
             *sr_iov = function + offset;
@@ -183,7 +191,7 @@ static uint16_t capability_around(uint32_t address, uint32_t *sr_iov)
             nearest = offset;
             found = (uint16_t)header;
         }
-        offset = (header >> NEXT_CAPABILITY_SHIFT) & ~(BAR_SIZE - 1U);
+        offset = (header >> NEXT_CAPABILITY_SHIFT) & ~(PCI_BAR_SIZE - 1U);
     }
     return found;
 }
@@ -196,7 +204,7 @@ void bars_write(uint32_t address, unsigned width, uint32_t value)
 
     if (capability == CAPABILITY_SR_IOV || capability == CAPABILITY_RESIZABLE_VIRTUAL_BAR) {
         write_checked(address, width, value, sr_iov);
-    } else if (offset == COMMAND || (BARS <= offset && offset < PLACES_END) ||
+    } else if (offset == PCI_COMMAND || (PCI_BARS <= offset && offset < PLACES_END) ||
                capability == CAPABILITY_RESIZABLE_BAR) {
         write_checked(address, width, value, 0);
     } else {

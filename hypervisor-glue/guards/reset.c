@@ -3,6 +3,7 @@
 #include "cpus.h"
 #include "guards/internal.h"
 #include "image.h"
+#include "terminal/terminal.h"
 
 /* Intel's I/O Controller Hub 9 datasheet: RST_CNT and PORT92. AMD's chipsets have both. */
 #define RESET_CONTROL_PORT 0xCF9
@@ -40,6 +41,7 @@ void scrub_frames(void)
             zero_bytes(at_physical(start), AMPHIBOX_FRAME_SIZE);
         }
     }
+    terminal_clear();
 }
 
 /* Port 0x92 and the keyboard controller would only send an INIT, which resets no device. */
@@ -76,7 +78,10 @@ static void serve_system_control(struct cpu *cpu, struct access *access)
     serve_read_only(cpu, access);
 }
 
-/* The controller sees no command that bears on its output port, nor the byte that follows one. */
+/*
+ * The controller sees no command that bears on its output port, nor the byte that follows one. The
+ * console's sees nothing at all, as it has commands that feign a key and turn its interrupt on.
+ */
 static void serve_keyboard(struct cpu *cpu, struct access *access)
 {
     const bool is_command = access->is_write && access->address == KEYBOARD_COMMAND_PORT;
@@ -89,6 +94,9 @@ static void serve_keyboard(struct cpu *cpu, struct access *access)
     }
     if (is_output && !(access->value & OUTPUT_NO_RESET)) {
         machine_reset();
+    }
+    if (boot_options[OPTION_CONSOLE_SCREEN]) {
+        return;
     }
     if (is_command
             ? access->value <= KEYBOARD_LAST_HARMLESS && access->value != KEYBOARD_WRITE_OUTPUT

@@ -11,6 +11,7 @@
 #include "tpm/keys.h"
 #include "tpm/quote.h"
 #include "tpm/storage.h"
+#include "tpm/tpm.h"
 
 #define ANSWER_WORDS (MICRO_TPM_REPORT_WORDS + sizeof(struct quote) / sizeof(uint64_t))
 
@@ -26,7 +27,7 @@ struct digest {
     uint64_t words[MICRO_TPM_DIGEST_WORDS];
 };
 
-/* From effect_send until effect_receive, which the monitor calls next. */
+/* From tpm_send until tpm_receive, which the monitor calls next. */
 SECRET static struct {
     uint64_t domain;
     uint64_t input[MICRO_TPM_REPORT_WORDS];
@@ -159,10 +160,9 @@ void perform_draw(void)
     keys_draw(micro_tpm_digest, sizeof(micro_tpm_digest));
 }
 
-/* The monitor is booted with no other channel. The message is zero from the last exchange. */
-void effect_send(uint64_t domain, uint64_t channel, uint64_t address, uint64_t length)
+/* The message is zero from the last exchange. */
+void tpm_send(uint64_t domain, uint64_t address, uint64_t length)
 {
-    (void)channel;
     exchange.domain = domain;
     exchange.answer.status = MICRO_TPM_BAD_MESSAGE;
     if (length <= sizeof(micro_tpm_message)) {
@@ -171,13 +171,11 @@ void effect_send(uint64_t domain, uint64_t channel, uint64_t address, uint64_t l
     }
 }
 
-void effect_receive(uint64_t domain, uint64_t channel, uint64_t address, uint64_t capacity)
+void tpm_receive(uint64_t address, uint64_t capacity)
 {
     const size_t count = exchange.answer.status == MICRO_TPM_OK ? exchange.answer_count : 0;
     const size_t size = (1 + count) * sizeof(uint64_t);
 
-    (void)domain;
-    (void)channel;
     copy_bytes(at_physical(address), &exchange.answer, size < capacity ? size : capacity);
     zero_bytes(&exchange, sizeof(exchange));
     zero_bytes(micro_tpm_message, sizeof(micro_tpm_message));

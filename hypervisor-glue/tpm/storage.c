@@ -36,6 +36,7 @@
 /* The TCG's registry of handles leaves this range to the TPM's owner. */
 #define OWNER_INDICES 0x01000000
 #define OWNER_INDEX_COUNT 0x400000
+#define PHRASE_INDEX_DISTANCE 0x800000
 
 #define PART_COUNT 4
 #define PART_ENTRIES (MICRO_TPM_COUNTER_COUNT / PART_COUNT)
@@ -123,7 +124,7 @@ static void start_session(void)
     command_require("the TPM did not restart its policy, with code");
 }
 
-static void define_index(uint32_t index)
+static void define_index(uint32_t index, uint16_t size)
 {
     command_begin(TPM_CC_NV_DEFINE_SPACE);
     put_32(TPM_RH_OWNER);
@@ -134,7 +135,7 @@ static void define_index(uint32_t index)
     put_16(TPM_ALG_SHA256);
     put_32(ATTRIBUTES);
     put_sized(policy, sizeof(policy));
-    put_16(sizeof(struct part));
+    put_16(size);
 
     const uint32_t code = command_await();
 
@@ -148,7 +149,7 @@ static void define_index(uint32_t index)
 }
 
 /* Anyone can define an index like this one, but only a boot like this one can have written it. */
-static bool is_written(uint32_t index)
+static bool is_written(uint32_t index, uint16_t size)
 {
     uint8_t found_policy[TPM_DIGEST_SIZE];
 
@@ -158,7 +159,7 @@ static bool is_written(uint32_t index)
     const uint32_t code = command_await();
 
     if (code == TPM_RC_NO_SUCH_HANDLE) {
-        define_index(index);
+        define_index(index, size);
         return false;
     }
     if (code != TPM_RC_SUCCESS) {
@@ -172,33 +173,55 @@ static bool is_written(uint32_t index)
     take_sized(found_policy, sizeof(found_policy));
     if (algorithm != TPM_ALG_SHA256 || (attributes & ~TPMA_NV_WRITTEN) != ATTRIBUTES ||
         !bytes_are_equal(found_policy, policy, sizeof(policy)) ||
-        take_number(sizeof(uint16_t)) != sizeof(struct part)) {
+        take_number(sizeof(uint16_t)) != size) {
         stop_machine("something else has defined the TPM's index", index);
     }
     return (attributes & TPMA_NV_WRITTEN) != 0;
 }
 
+static bool read_index(uint32_t index, void *bytes, uint16_t size)
+{
+    if (!is_written(index, size)) {
+        return false;
+    }
+    satisfy_policy();
+    begin_access(TPM_CC_NV_READ, index);
+    put_16(size);
+    put_16(0);
+    command_require("the TPM did not read an index, with code");
+    skip_bytes(sizeof(uint32_t));
+    take_sized(bytes, size);
+    command_finish();
+    return true;
+}
+
+static void write_index(uint32_t index, const void *bytes, uint16_t size)
+{
+    satisfy_policy();
+    begin_access(TPM_CC_NV_WRITE, index);
+    put_sized(bytes, size);
+    put_16(0);
+    command_require("the TPM did not write an index, with code");
+    command_finish();
+}
+
 static void load_part(uint32_t index, struct part *part)
 {
-    const bool exists = is_written(index);
-
-    satisfy_policy();
-    if (exists) {
-        begin_access(TPM_CC_NV_READ, index);
-        put_16(sizeof(*part));
-        put_16(0);
-        command_require("the TPM did not read an index, with code");
-        skip_bytes(sizeof(uint32_t));
-        take_sized(part, sizeof(*part));
-    } else {
+    if (!read_index(index, part, sizeof(*part))) {
         zero_bytes(part, sizeof(*part));
         keys_draw(part->share, sizeof(part->share));
-        begin_access(TPM_CC_NV_WRITE, index);
-        put_sized(part, sizeof(*part));
-        put_16(0);
-        command_require("the TPM did not write an index, with code");
+        write_index(index, part, sizeof(*part));
     }
-    command_finish();
+}
+
+bool storage_read_phrase(void *bytes, uint16_t size)
+{
+    return read_index(first_index + PHRASE_INDEX_DISTANCE, bytes, size);
+}
+
+void storage_write_phrase(const void *bytes, uint16_t size)
+{
+    write_index(first_index + PHRASE_INDEX_DISTANCE, bytes, size);
 }
 
 void storage_start(void)

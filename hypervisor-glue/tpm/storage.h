@@ -16,4 +16,8 @@ void storage_begin_policy(void);
 void storage_begin_write(void);
 void storage_end_write(void);
 
+/* For the boot: one more index, for the console. The first is false if it was never written. */
+bool storage_read_phrase(void *bytes, uint16_t size);
+void storage_write_phrase(const void *bytes, uint16_t size);
+
 #endif

@@ -15,4 +15,8 @@ uint64_t tpm_detect(bool is_uefi);
 /* Once devices are confined, and before Linux starts. Stops the machine if the TPM fails. */
 void tpm_start(void);
 
+/* The monitor's two channel effects. */
+void tpm_send(uint64_t domain, uint64_t address, uint64_t length);
+void tpm_receive(uint64_t address, uint64_t capacity);
+
 #endif
