@@ -14,6 +14,7 @@ from contextlib import ExitStack, contextmanager
 
 from amphibox import bochs, platform_key, progress, qemu, settings, swtpm, uefi
 from amphibox.command import GUEST_FOLDER, Command
+from amphibox.console import announce_question
 from amphibox.errors import STDOUT, AmphiboxError, MachineError, tell
 from amphibox.fileserver import FileServer
 from amphibox.launch import Launch, Process, keep_beside_tpm
@@ -41,6 +42,8 @@ def review(configuration: Configuration) -> None:
         )
     if configuration.tpm:
         _review_tpm(configuration)
+    if configuration.consoles:
+        _review_console(configuration)
     swtpm.warn_if_granted(configuration)
     if configuration.kind == "intel":
         bochs.check(configuration)
@@ -61,6 +64,13 @@ def _review_tpm(configuration: Configuration) -> None:
     if configuration.firmware != "uefi":
         raise AmphiboxError("a TPM needs --firmware uefi, as GRUB measures nothing after a BIOS")
     swtpm.check()
+
+
+def _review_console(configuration: Configuration) -> None:
+    if configuration.kind == "intel":
+        raise AmphiboxError("--machine intel has no trusted console; --machine amd has one")
+    if "screen" in configuration.consoles and configuration.firmware != "uefi":
+        raise AmphiboxError("--console screen needs --firmware uefi, which leaves a framebuffer")
 
 
 @contextmanager
@@ -84,6 +94,8 @@ def boot(configuration: Configuration, console: int, held: Sequence[int] = ()) -
         _allow_all_descriptors()
         spawn(FileServer(configuration.shares).serve, files)
         spawn(_watch_console, console, process)
+        if configuration.consoles:
+            spawn(announce_question, console)
         machine = Machine(configuration, Channel(agent))
         try:
             with progress.step(BOOTING):

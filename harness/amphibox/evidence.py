@@ -2,7 +2,7 @@
 
 import argparse
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,6 +40,7 @@ class Expectation(NamedTuple):
 class Verified(NamedTuple):
     evidence: Evidence
     machine: bytes  # a digest of the platform key and the boot's PCRs
+    consoles: Sequence[str] = ()  # the devices of the boot's trusted console
 
 
 def add_verifier_options(
@@ -107,25 +108,24 @@ def verify(content: bytes, expected: Expectation) -> Verified:
     # The boot would fail as well, but this is the cause.
     if evidence.flags & FLAG_NO_IOMMU:
         raise RejectedError("the machine has no IOMMU in use, so Linux could read the sandbox")
-    machine = _check_platform(evidence, expected)
+    verified = _check_platform(evidence, expected)
     _check_claim(evidence, expected)
     _check_sandbox(evidence, expected)
-    return Verified(evidence, machine)
+    return verified
 
 
-def _check_platform(evidence: Evidence, expected: Expectation) -> bytes:
+def _check_platform(evidence: Evidence, expected: Expectation) -> Verified:
     key = expected.key or platform_key.local()
     hypervisor = expected.hypervisor or tpm_quote.local_hypervisor_digest()
     boot = evidence.boot_description
     if boot is None:
         boot = expected.boot_description or tpm_quote.local_boot_description()
     try:
-        tpm_quote.check(evidence.quote, boot, evidence.qualifying_data, key, hypervisor)
+        consoles = tpm_quote.check(evidence.quote, boot, evidence.qualifying_data, key, hypervisor)
     except AmphiboxError as error:
         raise RejectedError(str(error)) from None
-    return hashlib.sha256(
-        key.point + b"".join(tpm_quote.split(evidence.quote).pcrs.values())
-    ).digest()
+    pcrs = b"".join(tpm_quote.split(evidence.quote).pcrs.values())
+    return Verified(evidence, hashlib.sha256(key.point + pcrs).digest(), consoles)
 
 
 def _check_claim(evidence: Evidence, expected: Expectation) -> None:

@@ -23,6 +23,7 @@ PROTECTIONS = "/sys/module/amphibox/parameters/protections"
 PROTECTION_FROM_DMA = 0x1
 PROTECTION_FROM_INTERRUPTS = 0x2
 PROTECTION_BY_TPM = 0x4
+PROTECTION_BY_CONSOLE = {"serial": 0x8, "screen": 0x10}
 ENVIRONMENT = ("PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin", "HOME=/tmp", "LANG=C.UTF-8")
 
 
@@ -62,6 +63,14 @@ def require_tpm() -> None:
                 "this machine's hypervisor uses no TPM; boot it by UEFI, from the disc's entry "
                 "that names the TPM"
             )
+
+
+def require_consoles(names: Sequence[str]) -> None:
+    with suppress(OSError), open(PROTECTIONS, "rb") as file:
+        protections = int(file.read())
+        for name in names:
+            if not protections & PROTECTION_BY_CONSOLE[name]:
+                raise AmphiboxError(f"this machine's hypervisor was booted without console-{name}")
 
 
 def assume_identity(*, ordinary_user: bool) -> None:

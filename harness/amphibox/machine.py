@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ SYSTEM_MEMORY = 512 * MEBIBYTE
 
 KINDS = ("amd", "intel")
 FIRMWARES = ("bios", "uefi")
+CONSOLES = ("serial", "screen")
 CPU_LIMIT = 64
 BOCHS_SLOWNESS = 5
 
@@ -32,6 +33,7 @@ class Configuration(NamedTuple):
     cpus: int
     firmware: str
     tpm: bool = False
+    consoles: Sequence[str] = ()  # the trusted console's devices, in the order of CONSOLES
 
     @property
     def total_mebibytes(self) -> int:

@@ -10,7 +10,7 @@ from amphibox import settings
 from amphibox.endpoints import LAST_PORT, Request
 from amphibox.errors import AmphiboxError, quoted
 from amphibox.host_processes import HostProcess
-from amphibox.machine import CPU_LIMIT, FIRMWARES, KINDS, MEBIBYTE
+from amphibox.machine import CONSOLES, CPU_LIMIT, FIRMWARES, KINDS, MEBIBYTE
 from amphibox.routes import Route
 from amphibox.shares import Grant
 
@@ -40,6 +40,7 @@ class Options(argparse.Namespace):
     cpus: int | None
     firmware: str | None
     tpm: bool
+    consoles: list[str]
     console: str | None
     user: bool
     command: list[str]
@@ -164,6 +165,15 @@ def add_machine_options(parser: argparse.ArgumentParser, memory_help: str = MACH
         action="store_true",
         help="boot measured, with the TPM that $AMPHIBOX_HOME keeps, so that sandboxes have keys, "
         "quotes and counters; on host, refuse unless it booted so",
+    )
+    parser.add_argument(
+        "--console",
+        dest="consoles",
+        action="append",
+        default=[],
+        choices=CONSOLES,
+        help="boot with the trusted console on a serial port, or on the keyboard and the screen; "
+        "`amphibox console` reaches it; on host, refuse unless it booted so",
     )
 
 

@@ -25,7 +25,7 @@ from amphibox.errors import (
     LauncherError,
     quoted,
 )
-from amphibox.machine import DEFAULT_MEMORY, MEBIBYTE, Configuration, Machine
+from amphibox.machine import CONSOLES, DEFAULT_MEMORY, MEBIBYTE, Configuration, Machine
 from amphibox.memory_file import MemoryFile
 from amphibox.network import Network
 from amphibox.options import Options
@@ -148,6 +148,7 @@ def _review_host(options: Options) -> None:
         raise AmphiboxError("--firmware means nothing on --machine host, which has booted")
     if options.tpm:
         host.require_tpm()
+    host.require_consoles(options.consoles)
     host.warn_of_devices()
 
 
@@ -229,6 +230,7 @@ def run_in_os(options: Options) -> int:
             )
         if options.tpm:
             host.require_tpm()
+        host.require_consoles(options.consoles)
         host.assume_identity(ordinary_user=options.user)
         limit = ["timeout", "--kill-after=1", str(options.timeout)] if options.timeout else []
         host.execute([*limit, *options.command], [*host.ENVIRONMENT, *options.variables])
@@ -253,14 +255,16 @@ def run_in_os(options: Options) -> int:
 
 def configure(options: Options, view: shares.View) -> Configuration:
     memory = max(options.memory or 0, DEFAULT_MEMORY)
+    needs_uefi = options.tpm or "screen" in options.consoles
     return Configuration(
         kind="amd" if options.machine == "auto" else options.machine,
         memory=memory,
         shares=view.shares,
         build=settings.build_identity(),
         cpus=options.cpus or 1,
-        firmware=options.firmware or ("uefi" if options.tpm else "bios"),
+        firmware=options.firmware or ("uefi" if needs_uefi else "bios"),
         tpm=options.tpm,
+        consoles=[name for name in CONSOLES if name in options.consoles],
     )
 
 
@@ -354,6 +358,8 @@ def _explain_lack(present: Configuration, wanted: Configuration, options: Option
         return f"was started with --machine {present.kind}"
     if wanted.tpm and not present.tpm:
         return "was started without --tpm"
+    if missing := [name for name in wanted.consoles if name not in present.consoles]:
+        return f"was started without --console {missing[0]}"
     if options.firmware not in (None, present.firmware):
         return f"was started with --firmware {present.firmware}"
     if present.cpus < wanted.cpus:

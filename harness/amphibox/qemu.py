@@ -6,6 +6,7 @@ import socket
 from collections.abc import Sequence
 
 from amphibox import settings, swtpm, uefi
+from amphibox.console import boot_options, qemu_options
 from amphibox.errors import AmphiboxError
 from amphibox.launch import KERNEL_ARGUMENTS, Launch, open_boot_disc
 from amphibox.machine import Configuration
@@ -42,20 +43,21 @@ def launch(configuration: Configuration, ports: Sequence[socket.socket], console
     """With a TPM, a third socket leads to that."""
     variation = Variation.from_environment()
     kernel_arguments = [*KERNEL_ARGUMENTS, *variation.kernel_arguments]
+    arguments = [*boot_options(configuration.consoles), *variation.hypervisor_arguments]
+    devices, held = qemu_options(configuration.consoles)
     if configuration.firmware == "uefi":
-        arguments = variation.hypervisor_arguments
         discs = [open_boot_disc(arguments, kernel_arguments, measured=configuration.tpm)]
         booting = uefi.flash_options(measured=configuration.tpm)
         booting += uefi.disc_options(discs[0], BEHIND_IOMMU)
     else:
         discs = []
-        booting = _direct_boot(variation.hypervisor_arguments, kernel_arguments)
+        booting = _direct_boot(arguments, kernel_arguments)
     agent, files, *tpm = (port.detach() for port in ports)
     if configuration.tpm:
         booting += swtpm.options(tpm[0], variation.tpm_interface)
     output = os.dup(console)
-    arguments = command_line(configuration, booting, agent, files)
-    return Launch(arguments, (agent, files, output, *discs, *tpm), output, output)
+    arguments = command_line(configuration, [*booting, *devices], agent, files)
+    return Launch(arguments, (agent, files, output, *discs, *tpm, *held), output, output)
 
 
 def _direct_boot(

@@ -30,8 +30,8 @@ RETRY_SECONDS = 0.02
 
 
 class StateFolder:
-    def __init__(self) -> None:
-        self.path = os.path.join(settings.home_folder(), "machine")
+    def __init__(self, name: str = "machine") -> None:
+        self.path = os.path.join(settings.home_folder(), name)
         self._handle: int | None = None
 
     def create(self) -> None:
@@ -42,8 +42,7 @@ class StateFolder:
         return os.path.lexists(os.path.join(self.path, SOCKET))
 
     @property
-    def socket_address(self) -> str:
-        """An address has room for only 107 bytes, so it goes through a descriptor."""
+    def handle(self) -> int:
         if self._handle is None:
             self._handle = os.open(self.path, os.O_PATH | os.O_DIRECTORY)
             # Its owner could otherwise read another user's programs and streams.
@@ -52,7 +51,15 @@ class StateFolder:
                     f"{quoted(self.path)} belongs to another user; set AMPHIBOX_HOME to a folder "
                     "of your own"
                 )
-        return f"/proc/self/fd/{self._handle}/{SOCKET}"
+        return self._handle
+
+    def address_of(self, name: str) -> str:
+        """An address has room for only 107 bytes, so it goes through a descriptor."""
+        return f"/proc/self/fd/{self.handle}/{name}"
+
+    @property
+    def socket_address(self) -> str:
+        return self.address_of(SOCKET)
 
     def open(self, name: str, flags: int) -> int:
         return os.open(os.path.join(self.path, name), flags | os.O_NOFOLLOW, PRIVATE_FILE)
@@ -72,10 +79,10 @@ class StateFolder:
         with suppress(FileNotFoundError):
             os.unlink(self.socket_address)
 
-    def dial(self) -> socket.socket | None:
+    def dial(self, name: str = SOCKET) -> socket.socket | None:
         connection = socket.socket(socket.AF_UNIX)
         try:
-            connection.connect(self.socket_address)
+            connection.connect(self.address_of(name))
         except (ConnectionRefusedError, FileNotFoundError):
             connection.close()
             return None

@@ -7,6 +7,7 @@ import traceback
 from typing import NoReturn
 
 from amphibox import emulator, progress, settings
+from amphibox.console import announce_question
 from amphibox.errors import (
     STATUS_FAILURE,
     STDERR,
@@ -21,6 +22,7 @@ from amphibox.errors import (
 from amphibox.machine import Configuration
 from amphibox.relay import Relay
 from amphibox.state import CONSOLE, PRIVATE_FILE, StateFolder
+from amphibox.threads import spawn
 
 BOOTED = b"\0"
 
@@ -48,6 +50,8 @@ def start(configuration: Configuration) -> None:
         _supervise(configuration, state, lock=lock, console=console, report=writer, parent=parent)
     os.close(writer)
     os.close(lock)
+    if configuration.consoles:
+        spawn(announce_question, console)
     try:
         with open(reader, "rb") as report, progress.step(emulator.BOOTING):
             outcome = report.read()

@@ -5,7 +5,7 @@ import struct
 from pathlib import Path
 from typing import NamedTuple
 
-from amphibox import iso, measured_boot, menu, owner_tool, settings
+from amphibox import console, iso, measured_boot, menu, owner_tool, settings
 from amphibox.errors import AmphiboxError
 from amphibox.launch import BOOT_CONFIGURATION
 from amphibox.platform_key import (
@@ -79,8 +79,11 @@ def check(
     qualifying_data: bytes,
     key: PlatformKey,
     hypervisor_digest: bytes,
-) -> None:
-    """Raises with the reason. The quote and the description, a grub.cfg, need not be trusted."""
+) -> list[str]:
+    """Raises with the reason. The quote and the description, a grub.cfg, need not be trusted.
+
+    Returns the devices of the boot's trusted console.
+    """
     parts = split(quote)
     _check_signed(parts, qualifying_data, key)
     for number, subject in REFERENCE_SUBJECTS.items():
@@ -91,7 +94,8 @@ def check(
         raise AmphiboxError(
             "the hypervisor was booted with allow-no-iommu, so devices may reach its secrets"
         )
-    if boot.hypervisor_arguments != [iso.MEASURED_OPTION]:
+    consoles = console.named_by(boot.hypervisor_arguments)
+    if boot.hypervisor_arguments != [iso.MEASURED_OPTION, *console.boot_options(consoles)]:
         raise AmphiboxError(f"the hypervisor's command line is not `{iso.MEASURED_OPTION}`")
     if parts.pcrs[COMMANDS_PCR] != boot.commands_pcr:
         raise AmphiboxError("the boot loader ran other commands than its described grub.cfg has")
@@ -99,6 +103,7 @@ def check(
         raise AmphiboxError(
             f"the hypervisor is not the one with the digest {hypervisor_digest.hex()}"
         )
+    return consoles
 
 
 def _check_signed(parts: Quote, qualifying_data: bytes, key: PlatformKey) -> None:

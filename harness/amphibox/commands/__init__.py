@@ -12,6 +12,7 @@ NAMES = (
     "up",
     "down",
     "os",
+    "console",
     "platform-key",
     "secure",
     "policy",

@@ -114,10 +114,11 @@ def _describe(passed: Evidence) -> list[str]:
 def _perform(options: Options) -> int:
     expected = _expectation(options)
     content = evidence.read_start(options.operands[0], SIZE_LIMIT)
-    passed = evidence.verify(content, expected).evidence
+    passed, _, consoles = evidence.verify(content, expected)
     if options.export is not None:
         _export(Path(options.export), passed, expected)
-    print("\n".join(_describe(passed)), flush=True)
+    lines = [*_describe(passed), *(f"console: {name}" for name in consoles)]
+    print("\n".join(lines), flush=True)
     return 0
 
 
