@@ -13,6 +13,7 @@ from amphibox.shares import Grant
 SUPERSEDED = {
     "grants": "--ro and --rw",
     "trusted": "--trust",
+    "routes": "[[route]]",
     "secure": "--secure",
     "open_streams": "--open-streams",
     "sockets": "--listen and --connect",

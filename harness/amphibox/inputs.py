@@ -40,6 +40,7 @@ TEXTS = {
     "read-only": "r",
     "read-write": "w",
     "secure": "sI",
+    "route": "Ro",
     "link": "lt",
     "interpreter": "i",
     "trusted-folder": "D",
@@ -55,6 +56,8 @@ TEXTS = {
 }
 KINDS = FLAGS | TEXTS
 NAMES = {kinds[0]: name for name, kinds in KINDS.items()}
+
+ENDPOINT_ROUTES = ("port:", "server:")
 
 FAULTS = (ValueError, TypeError, LookupError, RecursionError, struct.error)
 
@@ -165,6 +168,9 @@ def _records_of(line: Line) -> bytes:
         values = [path, FACTS.pack(bytes.fromhex(digest), size, modified, int(mode, 8)).hex()]
     elif name in ("listen", "connect") and "/" not in values[0]:
         values = [_pack_endpoint(values[0]).hex()]
+    elif name == "route" and str(values[0]).startswith(ENDPOINT_ROUTES):
+        kind, _, endpoint = values[0].partition(":")
+        values = [f"{kind}:{_pack_endpoint(endpoint).hex()}", *values[1:]]
     pairs = zip(KINDS[name], values, strict=True)
     return b"".join((kind + text + "\0").encode(errors="surrogateescape") for kind, text in pairs)
 
@@ -185,6 +191,9 @@ def _values_of(name: str, texts: list[str]) -> Iterable[str | int]:
         return texts[0], digest.hex(), size, modified, f"{mode:o}"
     if name in ("listen", "connect") and "/" not in texts[0]:
         return [_spell_endpoint(bytes.fromhex(texts[0]))]
+    if name == "route" and texts[0].startswith(ENDPOINT_ROUTES):
+        kind, _, endpoint = texts[0].partition(":")
+        return f"{kind}:{_spell_endpoint(bytes.fromhex(endpoint))}", *texts[1:]
     return texts
 
 

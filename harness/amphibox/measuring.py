@@ -34,6 +34,8 @@ def inputs_of(options: Options, surveyed: programs.Survey) -> Inputs:
 def untrusted_arguments(measured: Inputs) -> Iterator[str]:
     places = dict.fromkeys(measured.texts(*GRANTS), False)
     places |= dict.fromkeys(measured.texts(*PROTECTED), True)
+    routed = (name.partition(":") for name in measured.texts("route"))
+    places |= {path: True for kind, _, path in routed if kind == "path"}
 
     def is_protected(path: str) -> bool | None:
         """The longest path wins. None where the sandbox sees nothing of this machine."""

@@ -83,7 +83,9 @@ class Policy:
         options.host_processes = [process for process, _ in self.host_processes]
         actions = actions_of(parser)
         for key, text, place in self.settings:
-            if key in actions:
+            # A machine is spared only the copies of folders, and each file would cost it a share.
+            is_idle = given.action == "up" and key == "trust" and not os.path.isdir(text or "")
+            if key in actions and not is_idle:
                 value = [] if text is None else _convert(actions[key], text)
                 if isinstance(value, Request):
                     value = value._replace(option=f"{place}: {key}")

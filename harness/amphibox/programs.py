@@ -187,9 +187,7 @@ def _launch(
     own_view: shares.View | None = None,
 ) -> int:
     """On an emulated machine. `report` gets the evidence, the statistics or what is learnt."""
-    view = own_view or shares.view_of(
-        [*options.grants, *(Grant(path, writable=True) for path in options.secure)]
-    )
+    view = own_view or _view(options)
     brought = BroughtFile.open(find_program(options), stands_in=False)
     records = surveyed.manifest[MANIFEST_HEADER.size :]
     trust = Trust(records, new_guest_folder(), needs_files=nonce is None, bundle=options.bundle)
@@ -220,6 +218,18 @@ def _launch(
         has_input=nonce is None,
     )
     return _execute(command, options, view, is_launcher=True, boots=own_view is not None)
+
+
+def _view(options: Options) -> shares.View:
+    """A machine that boots for a policy sees its trusted folders, as after `up --policy`."""
+    grants = [*options.grants, *(Grant(path, writable=True) for path in options.secure)]
+    view = shares.view_of(grants)
+    if "trust" not in options.places or StateFolder().has_socket():
+        return view
+    folders = filter(os.path.isdir, options.trusted)
+    unseen = [path for path in folders if not shares.shows(view.shares, os.path.realpath(path))]
+    room = max(0, shares.SHARE_LIMIT - len(view.shares))
+    return shares.view_of([*grants, *(Grant(path, writable=False) for path in unseen[:room])])
 
 
 def run_in_os(options: Options) -> int:

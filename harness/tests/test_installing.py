@@ -74,6 +74,8 @@ def test_wheel_has_its_platform_the_products_and_their_notices(wheel):
         assert all(name.startswith(("amphibox/", "amphibox-")) for name in archive.namelist())
         for name in settings.PRODUCTS:
             assert archive.read(f"amphibox/built/{name}") == (BUILD / name).read_bytes()
+        for policy in (REPOSITORY / "harness/amphibox/policies").iterdir():
+            assert archive.read(f"amphibox/policies/{policy.name}") == policy.read_bytes()
         sources = archive.read("amphibox/built/licences/README").decode()
         for name in ("linux", "busybox", "bearssl", "glibc"):
             assert f"\n{name}=" in sources
