@@ -71,8 +71,8 @@ def parse(configuration: bytes) -> MeasuredBoot:
         entry = ENTRY.match(text, position)
         body = entry and MEASURED_BODY.fullmatch(entry[3])
         if entry is None or not (body or OTHER_BODY.fullmatch(entry[3])):
-            line = text.count("\n", 0, position) + 1
-            raise _refusal(f"what starts in line {line} is no known kind of entry")
+            number = text.count("\n", 0, position) + 1
+            raise _refusal(f"what starts in line {number} is no known kind of entry")
         title = entry[1].strip("'")
         commands.append(f"menuentry {title} --unrestricted {entry[2]}")
         if body:
