@@ -36,7 +36,7 @@ SOURCE_PARTS = {
     "programs": ("extracted",),
     "proofs": ("proofs", "_CoqProject"),
     "glue": ("hypervisor-glue",),
-    "runtime": ("runtime",),
+    "runtime": ("runtime", "include"),
     "build": ("Makefile", "make", "scripts", "harness/certify", "harness/frama_c"),
     "harness": ("harness", "pyproject.toml"),
 }
