@@ -49,7 +49,6 @@ TEXTS = {
     "listen": "n",
     "connect": "c",
     "host": "h",
-    "secure": "sI",
 }
 KINDS = FLAGS | TEXTS
 NAMES = {kinds[0]: name for name, kinds in KINDS.items()}

@@ -155,7 +155,8 @@ def _launch(
     nonce: bytes | None = None,
 ) -> int:
     """On an emulated machine. `report` gets the statistics, or with a nonce the evidence."""
-    view = shares.view_of([*options.grants, *(Grant(path, writable=True) for path in options.secure)])
+    backing = [Grant(path, writable=True) for path in options.secure]
+    view = shares.view_of([*options.grants, *backing])
     brought = BroughtFile.open(find_program(options), stands_in=False)
     records = surveyed.manifest[MANIFEST_HEADER.size :]
     trust = Trust(records, new_guest_folder(), needs_files=nonce is None, bundle=options.bundle)
