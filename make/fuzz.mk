@@ -50,13 +50,13 @@ $(FUZZ_BUILD)/seeds.stamp: $(FUZZ_BUILD)/make-seeds harness/tests/programs/debug
 	touch $@
 
 FUZZ_STEPS := $(FUZZ_TARGETS:%=fuzz-%)
-.PHONY: fuzz fuzz-full $(FUZZ_STEPS) tidy-fuzz
+.PHONY: fuzz fuzz-evidence fuzz-full $(FUZZ_STEPS) tidy-fuzz
 
-fuzz: $(FUZZ_STEPS)
+fuzz: $(FUZZ_STEPS) fuzz-evidence
 
 # A target whose inputs take long gets fewer.
 FUZZ_COST := 1
-fuzz-folder: FUZZ_COST := 10
+fuzz-folder fuzz-evidence: FUZZ_COST := 10
 
 # LeakSanitizer needs ptrace, which a container may lack. The parsers keep nothing.
 $(FUZZ_STEPS): fuzz-%: $(FUZZ_BUILD)/% $(FUZZ_BUILD)/seeds.stamp
@@ -65,6 +65,13 @@ $(FUZZ_STEPS): fuzz-%: $(FUZZ_BUILD)/% $(FUZZ_BUILD)/seeds.stamp
 		-timeout=60 -max_len=$(FUZZ_LONGEST_INPUT) -artifact_prefix=$<. $<.corpus $(FUZZ_BUILD)/seeds/$* \
 		2> $<.log || { tail -n 60 $<.log >&2; exit 1; }
 	@echo "fuzz $*: $$(grep DONE $<.log)"
+
+# The verifier is Python, which libFuzzer cannot drive.
+fuzz-evidence: $(BUILD)/amphibox-owner
+	@mkdir -p $(FUZZ_BUILD)
+	@AMPHIBOX_BUILD='$(abspath $(BUILD))' PYTHONPATH=harness $(PYTHON) -B \
+		harness/tests/attestation/fuzz_evidence.py \
+		$(FUZZ_SEED) $$(($(FUZZ_RUNS) / $(FUZZ_COST))) $(FUZZ_BUILD)/evidence.finding
 
 fuzz-full:
 	@$(MAKE) $(AGAIN) fuzz FUZZ_RUNS=$(FUZZ_FULL_RUNS)

@@ -4,11 +4,11 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-from support import BUILD, BUSYBOX, REPOSITORY, Argument, Machine, Result
+from stored_evidence import NONCE
+
+from support import BUILD, BUSYBOX, Argument, Machine, Result, execute
 
 PROGRAMS = BUILD / "tests/attestation"
-SAMPLES = REPOSITORY / "harness/tests/samples/attestation"
-NONCE = "5f3a9c1e7b20d486"
 
 # The script is free, so that one measurement can be made to do many things.
 SHELL = ("--free-argument", 3, "--", BUSYBOX, "sh", "-c")
@@ -37,6 +37,11 @@ def verify(machine: Machine, evidence: Path, measurement: str, *arguments: Argum
 def rejection(result: Result) -> str:
     assert (result.returncode, result.stdout) == (1, b""), result.stderr
     return result.stderr.decode().removeprefix("amphibox: the evidence is rejected: ")
+
+
+def check_with_tpm2_tools(exported: Path, qualification: str = "qualification") -> Result:
+    files = ("-u", "key.pem", "-m", "message", "-s", "signature")
+    return execute("tpm2_checkquote", *files, "-g", "sha256", "-q", qualification, cwd=exported)
 
 
 def shell(machine: Machine, script: str, *flags: Argument, **options: Any) -> Result:

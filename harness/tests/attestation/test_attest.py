@@ -11,6 +11,7 @@ from attestation_support import (
     SHELL,
     ask,
     attest,
+    check_with_tpm2_tools,
     extended,
     measure,
     rejection,
@@ -18,8 +19,11 @@ from attestation_support import (
     succeed,
     verify,
 )
+from stored_evidence import FLAGS, overwritten
 
-from support import BUILD, BUSYBOX, MEASURED, Argument, Machine, execute
+from amphibox import evidence_format, platform_key, tpm_quote
+from amphibox.errors import AmphiboxError
+from support import BUILD, BUSYBOX, MEASURED, Argument, Machine
 
 ECHO = ("--", BUSYBOX, "echo", "a")
 
@@ -47,9 +51,8 @@ def test_evidence_passes_and_the_program_does_not_run(tpm_machine: Machine, fold
     shown = fields(succeed(verify(tpm_machine, evidence, expected, "--export", folder / "tpm")))
     assert (shown["measurement"], shown["debug"]) == (expected, "no")
 
-    check = ("tpm2_checkquote", "-u", "key.pem", "-m", "message", "-s", "signature", "-g", "sha256")
-    succeed(execute(*check, "-q", "qualification", cwd=folder / "tpm"))
-    assert execute(*check, "-q", "00" * 32, cwd=folder / "tpm").returncode != 0
+    succeed(check_with_tpm2_tools(folder / "tpm"))
+    assert check_with_tpm2_tools(folder / "tpm", "00" * 32).returncode != 0
 
     assert "another nonce" in rejection(verify(tpm_machine, evidence, expected, "--nonce", "00"))
     other = verify(tpm_machine, evidence, expected, "--hypervisor", "00" * 32)
@@ -177,8 +180,29 @@ def test_a_changed_hypervisor_fails(boot: Callable[..., Machine], tmp_path: Path
 
 
 @pytest.mark.slow
-def test_a_machine_without_an_iommu_fails(boot: Callable[..., Machine], tmp_path: Path) -> None:
+def test_a_machine_without_an_iommu_fails(
+    boot: Callable[..., Machine], tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("AMPHIBOX_BUILD", str(BUILD))
     variables = {"AMPHIBOX_IOMMU": "none", "AMPHIBOX_HYPERVISOR_ARGUMENTS": '["allow-no-iommu"]'}
     exposed = boot(variables=variables, kind=MEASURED)
     evidence = attest(exposed, tmp_path / "evidence", *ECHO)
-    assert "no IOMMU" in rejection(verify(exposed, evidence, measure(exposed, *ECHO)))
+    expected = measure(exposed, *ECHO)
+    assert "the machine has no IOMMU in use" in rejection(verify(exposed, evidence, expected))
+
+    # Linux hides the flag.
+    content = evidence.read_bytes()
+    content = overwritten(content, content.index(evidence_format.REPORT_MAGIC) + FLAGS, b"\0")
+    evidence.write_bytes(content)
+    assert "not of this report" in rejection(verify(exposed, evidence, expected))
+
+    # Had it rewritten the hypervisor to sign such a report, the boot's PCRs would still tell.
+    genuine = evidence_format.parse(attest(exposed, evidence, *ECHO).read_bytes())
+    key = platform_key.load(str(next(exposed.home.rglob(platform_key.LOCAL_NAME))))
+    assert genuine.boot_description is not None
+    for description, cause in (
+        (genuine.boot_description, "booted with allow-no-iommu"),
+        (genuine.boot_description.replace(b" allow-no-iommu", b""), "ran other commands"),
+    ):
+        with pytest.raises(AmphiboxError, match=cause):
+            tpm_quote.check(genuine.quote, description, genuine.qualifying_data, key, bytes(32))

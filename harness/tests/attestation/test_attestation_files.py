@@ -6,7 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytest
-from attestation_support import PROGRAMS, SAMPLES, SHELL, ask, extended, measure, shell, succeed
+from attestation_support import PROGRAMS, SHELL, ask, extended, measure, shell, succeed
+from stored_evidence import sample
 
 from support import BUSYBOX, MEASURED, PYTHON_LIBRARY, Machine, execute
 
@@ -102,7 +103,7 @@ def test_without_a_tpm_the_cause_is_named(machine: Machine) -> None:
 
 
 def test_the_stored_sealed_data_opens_and_any_change_is_seen(build: Path) -> None:
-    sealed = bytes.fromhex((SAMPLES / "sealed.hex").read_text())
+    sealed = sample("sealed")
     assert succeed(execute(PROGRAMS / "sealer", "unseal", input=sealed)) == b"version 1\n"
     for position in range(len(sealed)):
         changed = sealed[:position] + bytes([sealed[position] ^ 8]) + sealed[position + 1 :]
