@@ -8,11 +8,17 @@ FRAMA_C_STEP = PYTHONPATH=harness $(PYTHON) -B -m frama_c
 
 TEST_TARGETS += frama-c
 
-.PHONY: frama-c
+.PHONY: frama-c frama-c-units
 
 frama-c: frama-c-packages
 	@$(MAKE) $(IN_PARALLEL) $(FRAMA_C)/summary.json
+	@$(FRAMA_C_STEP) page $(FRAMA_C)/units.md
+	@cmp -s $(FRAMA_C)/units.md docs/frama-c-units.md || \
+		{ echo "Stale: docs/frama-c-units.md (run 'make frama-c-units')" >&2; exit 1; }
 	@echo 'Frama-C proved every goal: $(FRAMA_C)/summary.json has the counts'
+
+frama-c-units:
+	@$(FRAMA_C_STEP) page docs/frama-c-units.md
 
 $(FRAMA_C)/why3.conf:
 	@mkdir -p $(@D)

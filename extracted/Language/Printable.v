@@ -86,7 +86,7 @@ Definition printable (declared : list (string * Z)) (entry_points : list functio
   && forallb (fun f => all_fresh taken (function_formals f)
                        && well_scoped (function_formals f ++ taken) (function_body f)) functions
   && forallb plain_text functions
-  && consistent function_name (fun f => join "" (print_function "" f)) functions
+  && consistent function_name (fun f => join "" (print_function [] "" f)) functions
   && forallb (fun constant => spelt_with "A" "Z" (fst constant)) constants
   && consistent fst (fun constant => decimal (snd constant)) constants.
 

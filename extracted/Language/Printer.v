@@ -2,7 +2,7 @@
     means. So it maps each construct to one C construct, every value is a [uint64_t], and
     [Language.Printable] refuses the programs for which names would make the two differ. *)
 
-From Amphibox.Extracted Require Export Language.Syntax Language.Text.
+From Amphibox.Extracted Require Export Language.Syntax Language.Annotations.
 
 Module Type Printer (Import D : DIALECT) (Import S : Syntax D).
 
@@ -171,6 +171,10 @@ Definition print_store (a : array) (row column value : string) : list string :=
 
 Definition operation_wrapper (o : operation) : string := "perform_" ++ fst (operation_signature o).
 
+Section Annotated.
+
+Context (notes : annotation).
+
 Fixpoint print_statement (indent : string) (s : statement) : list string :=
   let block := print_statement (indent ++ "    ") in
   let with_context (needed : bool) f arguments :=
@@ -196,6 +200,7 @@ Fixpoint print_statement (indent : string) (s : statement) : list string :=
       line indent (prefix "if (" (suffix (print_condition test) ") {")) ++ block yes ++
       match no with Skip => close | _ => (indent ++ "} else {")%string :: block no ++ close end
   | Loop counter bound body =>
+      acsl indent (loop_clauses notes) ++
       line indent ["for (uint64_t " ++ counter ++ " = 0;";
                    counter ++ " < " ++ print_expression bound ++ ";"; counter ++ "++) {"]%string
       ++ block body ++ close
@@ -205,6 +210,8 @@ Fixpoint print_statement (indent : string) (s : statement) : list string :=
       line indent (declaration label :: print_call callee arguments)
       ++ print_statement indent rest
   end%list.
+
+End Annotated.
 
 (** * Functions *)
 
@@ -223,14 +230,18 @@ Definition declare (leading : list string) (start : string) (formals : list stri
 (** Of an operation, which always gets the context. *)
 Definition prototype := declare context_formal.
 
-Definition function_head (linkage : string) (f : function) (ending : string) : list string :=
+Definition annotated_head (notes : annotation) (linkage : string) (f : function) ending : list string :=
   let result := if has_return (function_body f) then "uint64_t " else "void " in
-  comment (function_comment f)
+  (comment (function_comment f) ++ acsl "" (contract notes))%list
   ++ declare (if needs_context f then context_formal else [])
              (linkage ++ result ++ function_name f) (function_formals f) ending.
 
-Definition print_function (linkage : string) (f : function) : list string :=
-  function_head linkage f "" ++ ["{"] ++ print_statement "    " (function_body f) ++ ["}"; ""].
+Definition function_head := annotated_head unannotated.
+
+Definition print_function (annotations : list (string * annotation)) linkage f : list string :=
+  let notes := annotation_of annotations (function_name f) in
+  annotated_head notes linkage f "" ++ ["{"] ++ print_statement notes "    " (function_body f)
+  ++ ["}"; ""].
 
 Fixpoint expression_constants (e : expression) : list (string * Z) :=
   match e with
@@ -245,11 +256,13 @@ Definition function_constants (f : function) : list (string * Z) :=
 Definition inner_functions (entry_points : list function) : list function :=
   flat_map (fun f => callees (function_body f)) entry_points.
 
-Definition print_functions (entry_points : list function) : list string :=
+Definition print_annotated annotations (entry_points : list function) : list string :=
   let is_private f := negb (member (function_name f) (map function_name entry_points)) in
-  flat_map (print_function "static ")
+  flat_map (print_function annotations "static ")
     (filter is_private (distinct function_name (inner_functions entry_points)))
-  ++ removelast (flat_map (print_function "") entry_points).
+  ++ removelast (flat_map (print_function annotations "") entry_points).
+
+Definition print_functions := print_annotated [].
 
 Definition used_operations (entry_points : list function) : list operation :=
   distinct operation_wrapper

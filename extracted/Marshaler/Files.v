@@ -1,6 +1,6 @@
 (** The marshaler's C files: one for the side that calls, and one for the side that is called. *)
 
-From Amphibox.Extracted Require Export Language.Text Marshaler.Accept Marshaler.Unmarshal.
+From Amphibox.Extracted Require Export Marshaler.Accept Marshaler.Contracts Marshaler.Unmarshal.
 From Amphibox.Extracted Require Language.Printable.
 
 Include Printer.Printer Arrays Language.
@@ -57,27 +57,34 @@ Definition header : list string :=
     ["};"; ""] +++
     flat_map (fun f => function_head "" f ";" +++ [""]) (caller +++ callee) +++
     comment "The caller's glue. A copy gives 0, or else it failed. The size of a string, with its terminator, is only a guess: the marshaler checks its own copy." +++
-    [ "uint64_t marshal_fetch(struct marshal_frame *frame, void *to, uint64_t size, uint64_t address);";
-      "uint64_t marshal_deliver(struct marshal_frame *frame, const void *from, uint64_t size,";
-      "    uint64_t address);";
-      "uint64_t marshal_measure(struct marshal_frame *frame, uint64_t address);"; "" ]).
+    acsl "" fetch_contract +++
+    ["uint64_t marshal_fetch(struct marshal_frame *frame, void *to, uint64_t size, uint64_t address);"] +++
+    acsl "" deliver_contract +++
+    ["uint64_t marshal_deliver(struct marshal_frame *frame, const void *from, uint64_t size,";
+     "    uint64_t address);"] +++
+    acsl "" measure_contract +++
+    ["uint64_t marshal_measure(struct marshal_frame *frame, uint64_t address);"; ""]).
 
 (** * The operations
 
     Like the printer, these lines are trusted to do what [operate] says. *)
 
 Definition byte_functions : list string :=
+  acsl "" number_definition +++ [""] +++ acsl "" (contract load_notes) +++
   [ "static inline uint64_t load_number(const uint8_t *bytes, uint64_t size)"; "{";
-    "    uint64_t number = 0;";
-    "    for (uint64_t k = 0; k < size; k++) {";
+    "    uint64_t number = 0;" ] +++ acsl "    " (loop_clauses load_notes) +++
+  [ "    for (uint64_t k = 0; k < size; k++) {";
     "        number |= (uint64_t)bytes[k] << 8 * k;"; "    }";
-    "    return number;"; "}"; "";
-    "static inline void put_number(uint8_t *bytes, uint64_t size, uint64_t number)"; "{";
-    "    for (uint64_t k = 0; k < size; k++) {";
-    "        bytes[k] = (uint8_t)(number >> 8 * k);"; "    }"; "}"; "";
-    "static inline uint64_t find_byte(const uint8_t *bytes, uint64_t size, uint64_t byte)"; "{";
-    "    uint64_t k = 0;";
-    "    while (k < size && bytes[k] != byte) {"; "        k++;"; "    }";
+    "    return number;"; "}"; "" ] +++
+  acsl "" (contract put_notes) +++
+  [ "static inline void put_number(uint8_t *bytes, uint64_t size, uint64_t number)"; "{" ] +++
+  acsl "    " (loop_clauses put_notes) +++
+  [ "    for (uint64_t k = 0; k < size; k++) {";
+    "        bytes[k] = (uint8_t)(number >> 8 * k);"; "    }"; "}"; "" ] +++
+  acsl "" (contract find_notes) +++
+  [ "static inline uint64_t find_byte(const uint8_t *bytes, uint64_t size, uint64_t byte)"; "{";
+    "    uint64_t k = 0;" ] +++ acsl "    " (loop_clauses find_notes) +++
+  [ "    while (k < size && bytes[k] != byte) {"; "        k++;"; "    }";
     "    return k;"; "}"; "" ].
 
 Definition operation_body (o : operation) : string :=
@@ -101,7 +108,8 @@ Definition source (subject : string) (entry_points : list function) : list strin
   banner "extracted/Marshaler" subject +++
   ["#include ""marshaler.h"""; ""; "#include <string.h>"; ""] +++
   map define_word (private_constants declared entry_points) +++ [""] +++ byte_functions +++
-  flat_map print_operation (used_operations entry_points) +++ print_functions entry_points.
+  flat_map print_operation (used_operations entry_points) +++
+  print_annotated annotations entry_points.
 
 Definition files : list (string * list string) :=
   [ ("extracted/c/marshaler.h", header);

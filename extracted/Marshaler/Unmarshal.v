@@ -41,6 +41,8 @@ Definition present_argument := Procedure "present_argument"
 Definition present_arguments := for_each_argument "present_arguments"
   "Sets the words of the real call." present_argument addresses.
 
+(** [check_poll] has bounded each handle, so the remainder changes none. It makes the subscript safe
+    whatever the payload holds by now. *)
 Definition translate_input := Procedure "translate_input"
   "If input i is an array of pollfds, puts a descriptor in place of each handle." ["i"] (
   when its_kind == KIND_RECORDS do
@@ -48,7 +50,7 @@ Definition translate_input := Procedure "translate_input"
     each "r" under "count" do
       const "record" := InputPlaces.["i"] + POLL_RECORD_SIZE * "r";;
       const "handle" <- perform (Load Request) ("record", 4);;
-      perform (Put Request) ("record", 4, Descriptors.["handle"])
+      perform (Put Request) ("record", 4, Descriptors.["handle" mod HANDLE_LIMIT])
     end
   end;;
   Return OK).

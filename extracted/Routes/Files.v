@@ -1,6 +1,6 @@
 (** The descriptor table's C files. *)
 
-From Amphibox.Extracted Require Export Language.Text Routes.Programs.
+From Amphibox.Extracted Require Export Language.Annotations Routes.Programs.
 From Amphibox.Extracted Require Language.Printable.
 
 Include Printer.Printer Arrays Routes.Language.
@@ -31,11 +31,26 @@ Definition header : list string :=
     ["extern " ++ array_declaration Routes; ""] +++
     flat_map (fun f => function_head "" f ";" +++ [""]) entry_points).
 
+(** Frama-C's WP proves these. Only [table_bind] writes a table, and one of zeros is sound. *)
+Definition soundness : list string :=
+  ["predicate is_sound(struct descriptor_table *table) = \valid(table) && \forall integer d; 0 <= d < NO_DESCRIPTOR ==> table->entries[d] <= 2 * NO_HANDLE + 1"].
+
+Definition annotations : list (string * annotation) :=
+  let reader more := ["requires is_sound(table)"; "assigns \nothing"] +++ more in
+  let loopless clauses := {| contract := clauses; loop_clauses := [] |} in
+  [ ("table_handle", loopless (reader ["ensures \result <= NO_HANDLE"]));
+    ("table_flag", loopless (reader []));
+    ("table_search", {| contract := reader []; loop_clauses := ["loop assigns step"] |});
+    ("table_bind", loopless ["requires is_sound(table)";
+                             "assigns *table, handle_namings[0 .. NO_HANDLE - 1]";
+                             "ensures is_sound(table)"]);
+    ("route_assign", loopless ["assigns handle_routes[0 .. NO_HANDLE - 1]"]) ].
+
 Definition source : list string :=
   banner "extracted/Routes" "The descriptor table." +++
   ["#include ""routes.h"""; ""; array_declaration Routes; "static " ++ array_declaration Namings;
       ""] +++
-  print_functions entry_points.
+  acsl "" soundness +++ [""] +++ print_annotated annotations entry_points.
 
 Definition files : list (string * list string) :=
   [("extracted/c/routes.h", header); ("extracted/c/routes.c", source)].

@@ -9,25 +9,55 @@
 #define CELL_SIZE 16UL
 #define FIRST_ERROR 0xffffffffffffff7bUL
 
+/*@
+    logic integer number_of(uint8_t *bytes, integer size) = size <= 0 ? 0 :
+        (uint64_t)(number_of(bytes, size - 1) | (uint64_t)(bytes[size - 1] << 8 * (size - 1)));
+ */
+
+/*@
+    requires size <= 8;
+    requires \valid_read(bytes + (0 .. size - 1));
+    assigns \nothing;
+    ensures \result == number_of(bytes, size);
+ */
 static inline uint64_t load_number(const uint8_t *bytes, uint64_t size)
 {
     uint64_t number = 0;
+    /*@
+        loop invariant k <= size && number == number_of(bytes, k);
+        loop assigns k, number;
+     */
     for (uint64_t k = 0; k < size; k++) {
         number |= (uint64_t)bytes[k] << 8 * k;
     }
     return number;
 }
 
+/*@
+    requires size <= 8;
+    requires \valid(bytes + (0 .. size - 1));
+    assigns bytes[0 .. size - 1];
+ */
 static inline void put_number(uint8_t *bytes, uint64_t size, uint64_t number)
 {
+    /*@
+        loop assigns k, bytes[0 .. size - 1];
+     */
     for (uint64_t k = 0; k < size; k++) {
         bytes[k] = (uint8_t)(number >> 8 * k);
     }
 }
 
+/*@
+    requires \valid_read(bytes + (0 .. size - 1));
+    assigns \nothing;
+ */
 static inline uint64_t find_byte(const uint8_t *bytes, uint64_t size, uint64_t byte)
 {
     uint64_t k = 0;
+    /*@
+        loop assigns k;
+     */
     while (k < size && bytes[k] != byte) {
         k++;
     }
@@ -280,7 +310,7 @@ static uint64_t translate_input(struct marshal_frame *frame, uint64_t i)
         for (uint64_t r = 0; r < count; r++) {
             const uint64_t record = frame->input_places[i] + POLL_RECORD_SIZE * r;
             const uint64_t handle = perform_load_request(frame, record, 4UL);
-            perform_put_request(frame, record, 4UL, frame->descriptors[handle]);
+            perform_put_request(frame, record, 4UL, frame->descriptors[handle % HANDLE_LIMIT]);
         }
     }
     return MARSHAL_OK;

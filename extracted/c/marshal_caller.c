@@ -19,25 +19,55 @@
 #define LARGEST_WORD 0xffffffffffffffffUL
 #define FIRST_ERROR 0xffffffffffffff7bUL
 
+/*@
+    logic integer number_of(uint8_t *bytes, integer size) = size <= 0 ? 0 :
+        (uint64_t)(number_of(bytes, size - 1) | (uint64_t)(bytes[size - 1] << 8 * (size - 1)));
+ */
+
+/*@
+    requires size <= 8;
+    requires \valid_read(bytes + (0 .. size - 1));
+    assigns \nothing;
+    ensures \result == number_of(bytes, size);
+ */
 static inline uint64_t load_number(const uint8_t *bytes, uint64_t size)
 {
     uint64_t number = 0;
+    /*@
+        loop invariant k <= size && number == number_of(bytes, k);
+        loop assigns k, number;
+     */
     for (uint64_t k = 0; k < size; k++) {
         number |= (uint64_t)bytes[k] << 8 * k;
     }
     return number;
 }
 
+/*@
+    requires size <= 8;
+    requires \valid(bytes + (0 .. size - 1));
+    assigns bytes[0 .. size - 1];
+ */
 static inline void put_number(uint8_t *bytes, uint64_t size, uint64_t number)
 {
+    /*@
+        loop assigns k, bytes[0 .. size - 1];
+     */
     for (uint64_t k = 0; k < size; k++) {
         bytes[k] = (uint8_t)(number >> 8 * k);
     }
 }
 
+/*@
+    requires \valid_read(bytes + (0 .. size - 1));
+    assigns \nothing;
+ */
 static inline uint64_t find_byte(const uint8_t *bytes, uint64_t size, uint64_t byte)
 {
     uint64_t k = 0;
+    /*@
+        loop assigns k;
+     */
     while (k < size && bytes[k] != byte) {
         k++;
     }
@@ -143,6 +173,12 @@ static uint64_t smaller(uint64_t first, uint64_t second)
 }
 
 /* How many iovecs argument i has, once clamped. */
+/*@
+    requires \valid(frame) && \valid_read(frame->arguments + (0 .. ARGUMENT_COUNT - 1));
+    requires i < ARGUMENT_COUNT && frame->arguments[i][COLUMN_OPERAND] < ARGUMENT_COUNT;
+    assigns \nothing;
+    ensures \result <= VECTOR_LIMIT;
+ */
 static uint64_t count_pieces(struct marshal_frame *frame, uint64_t i)
 {
     const uint64_t count = smaller(frame->words[frame->arguments[i][COLUMN_OPERAND]], VECTOR_LIMIT);
@@ -207,10 +243,21 @@ static uint64_t scalar_value(struct marshal_frame *frame, uint64_t i)
 }
 
 /* The bytes that the iovecs of argument i hold, up to total. */
+/*@
+    requires \valid(frame) && \valid_read(frame->arguments + (0 .. ARGUMENT_COUNT - 1));
+    requires i < ARGUMENT_COUNT && frame->arguments[i][COLUMN_OPERAND] < ARGUMENT_COUNT;
+    requires \valid_read(frame->kept + (0 .. KEPT_LIMIT - 1));
+    assigns frame->progress;
+    ensures \result <= total;
+ */
 static uint64_t measure_pieces(struct marshal_frame *frame, uint64_t i, uint64_t total)
 {
     const uint64_t count = count_pieces(frame, i);
     frame->progress = 0UL;
+    /*@
+        loop invariant frame->progress <= total;
+        loop assigns k, frame->progress;
+     */
     for (uint64_t k = 0; k < count; k++) {
         const uint64_t room = perform_load_kept(frame, VECTOR_ENTRY_SIZE * k + 8UL, 8UL);
         const uint64_t size = smaller(room, total - frame->progress);
@@ -353,10 +400,23 @@ static uint64_t accept_values(struct marshal_frame *frame)
 }
 
 /* Fetches total bytes from the iovecs of argument i to start. */
+/*@
+    requires \valid(frame) && \valid_read(frame->arguments + (0 .. ARGUMENT_COUNT - 1));
+    requires i < ARGUMENT_COUNT && frame->arguments[i][COLUMN_OPERAND] < ARGUMENT_COUNT;
+    requires \valid_read(frame->kept + (0 .. KEPT_LIMIT - 1));
+    requires \valid(&frame->request[0 .. PAYLOAD_LIMIT - 1]);
+    requires \separated(frame, &frame->request[0 .. PAYLOAD_LIMIT - 1]);
+    requires start + total <= PAYLOAD_LIMIT;
+    assigns frame->progress, frame->request[0 .. PAYLOAD_LIMIT - 1];
+ */
 static uint64_t gather(struct marshal_frame *frame, uint64_t i, uint64_t start, uint64_t total)
 {
     const uint64_t count = count_pieces(frame, i);
     frame->progress = 0UL;
+    /*@
+        loop invariant frame->progress <= total;
+        loop assigns k, frame->progress, frame->request[0 .. PAYLOAD_LIMIT - 1];
+     */
     for (uint64_t k = 0; k < count; k++) {
         const uint64_t room = perform_load_kept(frame, VECTOR_ENTRY_SIZE * k + 8UL, 8UL);
         const uint64_t size = smaller(room, total - frame->progress);
@@ -537,6 +597,15 @@ static uint64_t filled_size(struct marshal_frame *frame, uint64_t i, uint64_t re
 }
 
 /* The directory record at start is sound, and fits in the bytes that are left. */
+/*@
+    requires \valid(frame);
+    requires \valid_read(frame->reply + (0 .. PAYLOAD_LIMIT - 1));
+    requires start + left <= PAYLOAD_LIMIT;
+    assigns \nothing;
+    ensures \result == MARSHAL_OK ==> RECORD_NAME_OFFSET < left;
+    ensures \result == MARSHAL_OK ==> number_of(frame->reply + (start + RECORD_SIZE_OFFSET), 2) <=
+        left;
+ */
 static uint64_t check_record(struct marshal_frame *frame, uint64_t start, uint64_t left)
 {
     if (left <= RECORD_NAME_OFFSET) {
@@ -560,9 +629,19 @@ static uint64_t check_record(struct marshal_frame *frame, uint64_t start, uint64
 }
 
 /* Sound directory records fill these bytes exactly. */
+/*@
+    requires \valid(frame);
+    requires \valid_read(frame->reply + (0 .. PAYLOAD_LIMIT - 1));
+    requires start + size <= PAYLOAD_LIMIT;
+    assigns frame->progress;
+ */
 static uint64_t check_directory(struct marshal_frame *frame, uint64_t start, uint64_t size)
 {
     frame->progress = 0UL;
+    /*@
+        loop invariant frame->progress <= size;
+        loop assigns r, frame->progress;
+     */
     for (uint64_t r = 0; r < size; r++) {
         const uint64_t done = frame->progress;
         if (done == size) {
@@ -671,10 +750,22 @@ static uint64_t check_outputs(struct marshal_frame *frame, uint64_t result)
 }
 
 /* Delivers total bytes from start to the iovecs of argument i. */
+/*@
+    requires \valid(frame) && \valid_read(frame->arguments + (0 .. ARGUMENT_COUNT - 1));
+    requires i < ARGUMENT_COUNT && frame->arguments[i][COLUMN_OPERAND] < ARGUMENT_COUNT;
+    requires \valid_read(frame->kept + (0 .. KEPT_LIMIT - 1));
+    requires \valid_read(frame->reply + (0 .. PAYLOAD_LIMIT - 1));
+    requires start + total <= PAYLOAD_LIMIT;
+    assigns frame->progress;
+ */
 static uint64_t scatter(struct marshal_frame *frame, uint64_t i, uint64_t start, uint64_t total)
 {
     const uint64_t count = count_pieces(frame, i);
     frame->progress = 0UL;
+    /*@
+        loop invariant frame->progress <= total;
+        loop assigns k, frame->progress;
+     */
     for (uint64_t k = 0; k < count; k++) {
         const uint64_t room = perform_load_kept(frame, VECTOR_ENTRY_SIZE * k + 8UL, 8UL);
         const uint64_t size = smaller(room, total - frame->progress);

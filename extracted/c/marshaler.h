@@ -97,9 +97,20 @@ uint64_t marshal_reply(struct marshal_frame *frame, uint64_t result);
 
 /* The caller's glue. A copy gives 0, or else it failed. The size of a string, with its terminator,
  * is only a guess: the marshaler checks its own copy. */
+/*@
+    requires \valid((uint8_t *)to + (0 .. size - 1));
+    assigns ((uint8_t *)to)[0 .. size - 1];
+ */
 uint64_t marshal_fetch(struct marshal_frame *frame, void *to, uint64_t size, uint64_t address);
+/*@
+    requires \valid_read((const uint8_t *)from + (0 .. size - 1));
+    assigns \nothing;
+ */
 uint64_t marshal_deliver(struct marshal_frame *frame, const void *from, uint64_t size,
     uint64_t address);
+/*@
+    assigns \nothing;
+ */
 uint64_t marshal_measure(struct marshal_frame *frame, uint64_t address);
 
 #endif

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .checks import check_unit, dependencies, processor_seconds
+from .page import page
 from .summary import summarise
 from .units import ProofError, read_units
 
@@ -31,8 +32,12 @@ def write_summary(target: Path) -> None:
     write_json(target, summarise([json.loads(result.read_text()) for result in results]))
 
 
+def write_page(target: Path) -> None:
+    target.write_text(page(list(read_units().values())))
+
+
 def main() -> None:
-    steps = {"unit": run_unit, "summary": write_summary}
+    steps = {"unit": run_unit, "summary": write_summary, "page": write_page}
     parser = argparse.ArgumentParser(prog="frama_c", description=__doc__)
     parser.add_argument("step", choices=steps)
     parser.add_argument("target", type=Path, help="the file to write; a unit's bears its name")

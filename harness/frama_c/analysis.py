@@ -106,12 +106,12 @@ def wp_goals(folder: Path, log: str) -> list[Goal]:
     return goals
 
 
-def eva_goals(unit: Unit, folder: Path) -> list[Goal]:
+def eva_goals(reached: set[str], folder: Path) -> list[Goal]:
     """An assumed function's preconditions count where it is called."""
     return [
         Goal(row["function"], describe(row), row["status"] in SHOWN)
         for row in read_properties(folder)
-        if row["function"] not in unit.assumes and row["status"] != ASSUMED
+        if row["function"] in reached and row["status"] != ASSUMED
     ]
 
 
@@ -131,11 +131,11 @@ def analyse(unit: Unit, folder: Path) -> Outcome:
         goals = wp_goals(folder, log)
     else:
         analysed = set(re.findall(r"^  (\w+): [1-9]\d* stmts out of", log, re.MULTILINE))
-        goals = eva_goals(unit, folder)
+        goals = eva_goals(analysed, folder)
         if "[eva:alarm]" in log and all(goal.proved for goal in goals):
             raise ProofError(f"Eva raised an alarm: see {folder / 'log'}")
 
-    functions = sorted(unit.functions or set(defined) - set(unit.assumes))
+    functions = sorted(unit.functions or set(defined) & analysed)
     return Outcome(defined, functions, analysed & set(places), goals)
 
 
@@ -144,6 +144,8 @@ def check_assumptions(unit: Unit, analysed: set[str], folder: Path) -> None:
     for row in read_properties(folder):
         if row["status"] == ASSUMED and row["function"] in {"", "global", *analysed}:
             raise ProofError(f"admitted: {describe(row)}")
+        if "lemma" in row["property kind"] and row["status"] != "Valid":
+            raise ProofError(f"a lemma is not proved: {describe(row)}")
     calls = re.findall(r'"?(\w+)"? -> "?(\w+)', (folder / "calls.dot").read_text())
     called = {callee for caller, callee in calls if caller in analysed}
     trusted = {name for name in called - analysed if not name.startswith("Frama_C_")}

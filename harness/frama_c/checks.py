@@ -20,7 +20,7 @@ def check_canary(unit: Unit, canary: Canary, folder: Path) -> None:
     faulty = dataclasses.replace(
         unit,
         sources=[str(planted) if path == canary.source else path for path in unit.sources],
-        flags=[f"-iquote{source.parent}", *unit.flags],
+        flags=[f"-iquote{source.parent}", *unit.flags, *canary.flags],
         functions=[canary.function] if unit.method == "wp" else unit.functions,
     )
     goals = analyse(faulty, folder).goals

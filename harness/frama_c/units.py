@@ -20,6 +20,7 @@ class Canary:
     old: str
     new: str
     function: str
+    flags: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ Proof.
       intros k k_range. rewrite <- Z.add_assoc, so_far. now replace (_ && _) with false by numbers.
       }
     assert (0 <= polled_handle bytes r) by apply number_positive. loads. do 3 step. rewrite handle.
-    steps.
+    steps. rewrite (Z.mod_small (polled_handle bytes r)) by numbers.
     split; [reflexivity|]. split; [frame|]. intros k. specialize (so_far k).
     unfold vector, patched in so_far |- *.
     destruct ((_ <=? start + k) && _) eqn:inside.

@@ -43,9 +43,9 @@ static void call_on_any_cpu(void)
 
 int main(void)
 {
-    scramble(region_base, sizeof(region_base));
-    scramble(region_length, sizeof(region_length));
-    scramble(region_type, sizeof(region_type));
+    scramble(region_base, sizeof region_base);
+    scramble(region_length, sizeof region_length);
+    scramble(region_type, sizeof region_type);
     if (monitor_boot(any, any, any, any, any, any, any) != AMPHIBOX_OK) {
         return 0;
     }
