@@ -122,11 +122,19 @@ struct block *cache_get(struct secure *folder, struct block *parent, struct poin
            find(folder, &pointer[count]) == NULL) {
         count++;
     }
-    if (!block_is_in_use(folder, pointer->address) ||
-        folder->host.read(folder->host.context, pointer->address, count, &folder->staging) != 0) {
+    if (block_is_in_use(folder, pointer->address) &&
+        folder->host.read(folder->host.context, pointer->address, count, &folder->staging) == 0) {
+        block = admit(folder, parent, pointer, folder->staging.blocks[0]);
+    }
+
+    /*
+     * Linux can fail any one read. Many programs take an error for an absent name or for the end of
+     * a file, and what they made of that must never be committed.
+     */
+    if (block == NULL) {
+        step_abandon(folder);
         return NULL;
     }
-    block = admit(folder, parent, pointer, folder->staging.blocks[0]);
 
     /* Damage in a block that nobody has asked for yet is found when somebody does. */
     for (size_t index = 1; index < count; index++) {

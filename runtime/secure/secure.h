@@ -125,8 +125,8 @@ enum secure_refusal secure_open(struct secure *folder, size_t size, const struct
 
 /*
  * The calls below give a negated error number as Linux's would, but check no permission. -EIO means
- * tampering or a failed disk. If that interrupts a change, every later call gives -EIO, and the
- * disk keeps the last commit. -ENOSPC leaves all as it was. Any change may commit earlier ones.
+ * tampering or a failed disk. After a block that cannot be read, every later call gives -EIO, and
+ * the disk keeps the last commit. -ENOSPC leaves all as it was. Any change may commit earlier ones.
  */
 
 /* Makes every change so far durable and proof against rollback. Free if there is none. */
