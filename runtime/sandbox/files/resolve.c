@@ -65,6 +65,20 @@ static int look_inside(struct location *location, struct node *holder)
     return 0;
 }
 
+/* Linux cannot deny a folder on the way to a secure one, or all in that would seem to be absent. */
+static int look_outside(struct location *location)
+{
+    int error =
+        (int)FORWARD(FORM_NEWFSTATAT, 0, POINTER(location->path), POINTER(&location->status));
+
+    if ((error != 0 || !S_ISDIR(location->status.st_mode)) &&
+        path_holds_secure_folder(location->path)) {
+        location->status = view_provide(location->path, S_IFDIR)->status;
+        return 0;
+    }
+    return error;
+}
+
 /* Finds what is at the location's path, following nothing. `holder` is its folder, or null. */
 static int look(struct location *location, struct node *holder)
 {
@@ -73,9 +87,7 @@ static int look(struct location *location, struct node *holder)
     location->parent = NULL;
 
     int error =
-        path_is_outside(location->path)
-            ? (int)FORWARD(FORM_NEWFSTATAT, 0, POINTER(location->path), POINTER(&location->status))
-            : look_inside(location, holder);
+        path_is_outside(location->path) ? look_outside(location) : look_inside(location, holder);
 
     location->exists = error == 0;
     return error;
