@@ -122,6 +122,14 @@ bool secure_describe(const struct grant *grant)
     require_nothing_within(index);
     hash_identity(index, digest);
     hexadecimal_encode(digest, sizeof digest, text);
+    for (const char *seen = NULL;
+         (seen = image_next_record(RECORD_SECURE_IDENTITY, seen)) != NULL;) {
+        if (strcmp(seen, text) == 0) {
+            fail(STATUS_OWN_FAILURE,
+                 "--secure %s: it is a copy of another secure folder of this run",
+                 folders[index].typed);
+        }
+    }
     image_add_record(RECORD_SECURE, grant->path);
     image_add_record(RECORD_SECURE_IDENTITY, text);
     if (index == 0 && !streams_are_closed) {

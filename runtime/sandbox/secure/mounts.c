@@ -64,11 +64,32 @@ static _Noreturn void end_for(const struct mount *mount, enum ending ending, uns
     finish(ending, mount->number * FOLDER_CAUSE_COUNT + cause);
 }
 
+static const char *identity_text(const char *path)
+{
+    const char *text = manifest_next(RECORD_SECURE_IDENTITY, path);
+
+    if (text == NULL) {
+        finish(ENDING_BAD_MANIFEST, 0);
+    }
+    return text;
+}
+
+/* Two copies of a folder would share its counter, and one would go on showing an old state. */
+static bool is_a_copy(const char *path)
+{
+    FOR_EACH_MOUNT (mount) {
+        if (strcmp(identity_text(mount->path), identity_text(path)) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void secure_folders_find(void)
 {
     for (const char *path = NULL; (path = manifest_next(RECORD_SECURE, path)) != NULL;) {
         if (mount_count == SECURE_FOLDER_LIMIT || strlen(path) >= PATH_MAX ||
-            !path_is_canonical(path)) {
+            !path_is_canonical(path) || is_a_copy(path)) {
             finish(ENDING_BAD_MANIFEST, 0);
         }
         mounts[mount_count] = (struct mount){.path = path, .number = mount_count};
@@ -81,10 +102,9 @@ static const struct secure_credentials *credentials_for(const struct mount *moun
 {
     static uint8_t release[SECURE_RELEASE_FILE_SIZE];
     static struct secure_credentials credentials;
-    const char *text = manifest_next(RECORD_SECURE_IDENTITY, mount->path);
+    const char *text = identity_text(mount->path);
 
-    if (text == NULL ||
-        !hexadecimal_decode(credentials.identity, sizeof credentials.identity, text)) {
+    if (!hexadecimal_decode(credentials.identity, sizeof credentials.identity, text)) {
         finish(ENDING_BAD_MANIFEST, 0);
     }
     int error = attestation_seed(credentials.seed);
