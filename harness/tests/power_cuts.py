@@ -54,6 +54,8 @@ class Trial:
         drive = f"if=none,id=disk,format=raw,file={str(disk).replace(',', ',,')}"
         device = f"virtio-blk-pci,drive=disk,addr=10,{qemu.BEHIND_IOMMU}"
         variables = emulator_options("-drive", drive, "-device", device)
+        # One slow boot among hundreds must not end the trial.
+        variables["AMPHIBOX_BOOT_TIMEOUT"] = str(MEASURED.time_limit)
         self.machine = Machine(folder, variables=variables, kind=MEASURED)
         self.place = self.machine.rw / "disk"
         self.seed = seed
