@@ -6,7 +6,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from amphibox import differences, evidence_format, inputs, measuring, platform_key, tpm_quote
+from amphibox import (
+    differences,
+    evidence_format,
+    inputs,
+    measuring,
+    platform_key,
+    settings,
+    tpm_quote,
+)
 from amphibox.errors import AmphiboxError
 from amphibox.evidence_format import FLAG_NO_IOMMU, SIZE_LIMIT, Evidence
 from amphibox.inputs import Inputs
@@ -15,6 +23,7 @@ from amphibox.platform_key import PlatformKey
 
 STATUS_REJECTED = 1
 SHOWN_DIFFERENCES = 10
+COMPARED_LINE_LIMIT = 50_000
 BOOT_DESCRIPTION_LIMIT = 1 << 16
 
 
@@ -114,6 +123,7 @@ def verify(content: bytes, expected: Expectation) -> Verified:
 
 
 def _check_platform(evidence: Evidence, expected: Expectation) -> bytes:
+    settings.product(settings.OWNER_TOOL)  # its absence is no fault of the evidence
     key = expected.key or platform_key.local()
     hypervisor = expected.hypervisor or tpm_quote.local_hypervisor_digest()
     boot = evidence.boot_description
@@ -159,6 +169,9 @@ def _explain(evidence: Evidence, expected: Expectation) -> str:
     wanted = expected.inputs or measuring.recall(expected.measurement)
     if wanted is None:
         return "; with --manifest FILE this would say which input differs"
+    # Its sender could otherwise keep the verifier busy for minutes.
+    if evidence.inputs.count(b"\n") > COMPARED_LINE_LIMIT:
+        return "; its list of inputs is too long to compare"
     try:
         found = differences.between(wanted, Inputs.decode(evidence.inputs))
     except ValueError:

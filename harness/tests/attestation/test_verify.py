@@ -25,6 +25,7 @@ from stored_evidence import (
 )
 
 from amphibox import evidence, evidence_format, inputs, owner_tool, tpm_quote
+from amphibox.errors import AmphiboxError
 from amphibox.evidence import Expectation, RejectedError
 from amphibox.evidence_format import REPORT, RUNTIME_SPEAKER, SIZE_LIMIT, Section
 from support import Argument, Machine
@@ -92,6 +93,22 @@ def test_with_no_platform_key_there_is_no_verdict(cold: Machine, tmp_path: Path)
     result = verify(cold, file, sample("measurement").hex())
     assert (result.returncode, result.stdout) == (125, b"")
     assert b"give --platform-key FILE" in result.stderr
+
+
+def test_a_damaged_installation_gives_no_verdict(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("AMPHIBOX_BUILD", str(tmp_path))
+    with pytest.raises(AmphiboxError, match="is missing") as caught:
+        evidence.verify(sample("evidence"), expectation())
+    assert caught.value.status == 125
+
+
+def test_a_huge_list_of_inputs_is_left_unread() -> None:
+    sections = sections_of("evidence")
+    sections[Section.INPUTS] += b"gdb\n" * (SIZE_LIMIT // 5)
+    other = expectation()._replace(measurement=bytes(32))
+    assert reason(joined(sections), other).endswith("too long to compare")
 
 
 def test_an_endless_file_is_refused(cold: Machine) -> None:
