@@ -27,7 +27,7 @@ static unsigned mount_count;
 static struct alarm commit_alarm;
 
 #define FOR_EACH_MOUNT(mount)                                                                      \
-    for (struct mount *mount = mounts; (mount) < mounts + mount_count; (mount)++)
+    for (struct mount * (mount) = mounts; (mount) < mounts + mount_count; (mount)++)
 
 bool secure_folders_exist(void)
 {
