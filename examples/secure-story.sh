@@ -116,9 +116,10 @@ cp owner/vault/release operator/vault
 operator amphibox run --from-manifest job /usr/bin/sqlite3
 cp -r operator/vault operator/latest
 
-say "Linux puts an older copy back. The old job does not start on it, and nor does the new one."
-cp operator/after-python/* operator/vault
+say "Linux puts the old release back, and then an older copy of the data. Neither job starts."
+cp operator/after-python/release operator/vault
 refused "retired" operator amphibox run --from-manifest python-job /usr/bin/python3
+cp operator/after-python/blocks operator/vault
 cp operator/latest/release operator/vault
 refused "older copy" operator amphibox run --from-manifest job /usr/bin/sqlite3
 

@@ -6,9 +6,9 @@ import signal
 import pytest
 from runtime_support import PROGRAMS, scenarios
 from test_files import COUNTERS
-from vaults import CALLS, in_new_folder
+from vaults import BLOCK, CALLS, OPEN, Vault, in_new_folder
 
-from support import native
+from support import native, wait_until
 
 PASSED = b"passed\n"
 MEGABYTE = 1_000_000
@@ -16,20 +16,20 @@ MEGABYTE = 1_000_000
 # Among the emulated machine's processes, the launchers of one folder.
 KILL_LAUNCHER = """
     for id in $(pidof amphibox-launcher); do
-        if grep -qF "$1" /proc/$id/cmdline; then kill -KILL $id; fi
+        if xargs -0 < /proc/$id/cmdline | grep -qF "$1"; then kill -KILL $id; fi
     done"""
 
 
 @pytest.mark.parametrize(
     ("program", "names"),
     [
-        ("pipes", "fifos copies"),
-        ("polling", "readiness"),
+        pytest.param("pipes", "fifos copies", marks=pytest.mark.slow),
+        pytest.param("polling", "readiness", marks=pytest.mark.slow),
         ("locks", "locks"),
         ("file_calls", "names attributes contents nameless_files notices"),
-        ("files", " ".join(scenarios("files"))),
+        pytest.param("files", " ".join(scenarios("files")), marks=pytest.mark.slow),
         ("mapped_files", "coherence"),
-        ("secure_calls", "registers borders many_names"),
+        pytest.param("secure_calls", "registers borders many_names", marks=pytest.mark.slow),
     ],
     ids=lambda value: value.split()[0],
 )
@@ -39,7 +39,8 @@ def test_scenarios(vault, program, names):
     assert vault.output(" && ".join(steps)).count(PASSED) == len(names.split())
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.slow) for n in (2, 3))])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [1, 2, 3])
 def test_random_file_calls_agree_with_linux(vault, tmp_path, seed):
     program, steps = PROGRAMS / "shuffle_files", 3000
     expected = native(program, tmp_path, seed, steps).stdout
@@ -48,7 +49,8 @@ def test_random_file_calls_agree_with_linux(vault, tmp_path, seed):
     assert vault.output(script).splitlines() == expected.splitlines()
 
 
-@pytest.mark.parametrize("journal", ["wal", pytest.param("delete", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("journal", ["wal", "delete"])
 def test_sqlite_runs_in_several_processes_and_again(vault, journal):
     script = f'mkdir "$1/{journal}"; set -- "$1/{journal}" {journal}; {COUNTERS}'
     assert vault.output(script) == f"{journal}\n24\nok\n".encode()
@@ -59,12 +61,14 @@ def kept(vault):
     return vault.run('cat "$1/work/a"').stdout == b"kept"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["exit 3", "kill -SEGV $$", "kill -KILL $$"])
 def test_any_end_of_the_program_commits(vault, ending):
     assert vault.run(f"""exec 3> "$1/last"; printf %s '{ending}' >&3; {ending}""").returncode != 0
     assert vault.output('cat "$1/last"') == ending.encode()
 
 
+@pytest.mark.slow
 def test_a_signal_from_linux_commits(vault):
     vault.output('rm -rf "$1/work"')
     with vault.waiting(in_new_folder(CALLS, "by_store")) as process:
@@ -82,6 +86,7 @@ def test_the_time_limit_commits(vault, prelude):
     assert kept(vault)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["fsync", "msync", "flag", "syncfs", "sync", "close"])
 def test_what_is_synced_outlives_the_launcher(vault, way):
     """The control is `close`, which promises nothing."""
@@ -92,6 +97,33 @@ def test_what_is_synced_outlives_the_launcher(vault, way):
     assert kept(vault) == (way != "close")
 
 
+@pytest.mark.slow
+def test_what_is_never_synced_is_committed_in_time(vault):
+    """A commit ends by erasing the head that the one before it wrote."""
+
+    def erased_heads():
+        with (vault.path / "blocks").open("rb") as blocks:
+            return [not any(blocks.read(BLOCK)) for _ in range(2)]
+
+    vault.output('rm -rf "$1/work"')
+    later = erased_heads()[::-1]
+    with vault.waiting(in_new_folder(CALLS, "by_close")) as process:
+        wait_until(lambda: erased_heads() == later)
+        vault.machine.shell(KILL_LAUNCHER, vault.path)
+        assert process.wait() == 128 + signal.SIGKILL
+    assert kept(vault)
+
+
+@pytest.mark.slow
+def test_two_folders_of_one_sandbox_are_apart(tpm_machine):
+    second = tpm_machine.rw / "second-vault"
+    first = Vault.make(tpm_machine, [*OPEN, "--secure", second])
+    first.output(f'echo one > "$1/note"; echo two > {second}/note')
+    result = first.run(f'cat "$1/note" {second}/note; ln "$1/note" {second}/link')
+    assert (result.stdout, b"cross-device" in result.stderr) == (b"one\ntwo\n", True)
+
+
+@pytest.mark.slow
 def test_a_full_disk_gives_enospc_and_loses_nothing(tpm_machine, own_vault):
     vault = own_vault
     vault.output('echo older > "$1/older"')

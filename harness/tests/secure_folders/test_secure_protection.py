@@ -5,11 +5,10 @@ import shutil
 
 import pytest
 from runtime_support import LAUNCHER, RUNTIME
-from vaults import OPEN, Vault, refusal
+from vaults import BLOCK, OPEN, Vault, refusal
 
 from support import BUSYBOX, MEASURED, REPOSITORY, Machine, execute, outcome
 
-BLOCK = 4096
 NO_KEY = "released to another measurement"
 ROLLED_BACK = "it is an older copy"
 SUM = 'sha256sum < "$1/big"'
@@ -28,6 +27,7 @@ def test_linux_sees_no_name_and_no_content(vault):
     assert not any(b"secret-" in content for content in vault.files().values())
 
 
+@pytest.mark.slow
 def test_streams_and_denied_paths_are_closed_unless_opened(tpm_machine, vault):
     script = 'read line; echo "got $line" | tee "$1/got" /dev/stderr /dev/tty; cat /usr/secret'
     opened = tpm_machine.amphibox(*vault.words(script), input=b"input\n")
@@ -43,20 +43,39 @@ def test_streams_and_denied_paths_are_closed_unless_opened(tpm_machine, vault):
     assert NO_KEY in refusal(closed.run("true", *OPEN))
 
 
+def test_other_arguments_variables_or_grants_get_no_key(vault):
+    for changed in (
+        [*vault.words("echo started"), "more"],
+        vault.words("echo started", "--env", "A=1"),
+        vault.words("echo started", "--ro", vault.machine.ro),
+    ):
+        assert NO_KEY in refusal(vault.machine.amphibox(*changed)), changed
+
+
+@pytest.mark.slow
 def test_only_a_free_argument_may_change(vault):
     assert vault.output("echo one") + vault.output("echo two") == b"one\ntwo\n"
     words = vault.words("echo started")
     for changed in (
-        [*words, "more"],
         [*words[:-2], "other", words[-1]],
         [word for word in words if word not in ("--free-argument", 3)],
-        vault.words("echo started", "--env", "A=1"),
-        vault.words("echo started", "--ro", vault.machine.ro),
         vault.words("echo started", "--allow-jit"),
     ):
         assert NO_KEY in refusal(vault.machine.amphibox(*changed)), changed
 
 
+def test_an_older_copy_is_refused(vault):
+    older = vault.files()
+    vault.output('echo newer > "$1/note"')
+    latest = vault.files()
+    try:
+        vault.restore(older)
+        assert ROLLED_BACK in refusal(vault.run("echo started"))
+    finally:
+        vault.restore(latest)
+
+
+@pytest.mark.slow
 def test_the_runtime_itself_refuses_a_debug_sandbox_and_a_machine_without_a_tpm(
     vault, machine, scratch
 ):
@@ -82,6 +101,7 @@ def test_the_backing_files_cannot_be_granted(vault, flag, name, complaint):
     assert complaint in refusal(vault.run("true", flag, vault.path / name))
 
 
+@pytest.mark.slow
 def test_a_folder_has_one_writer(vault):
     with vault.waiting("echo waiting; read line") as first:
         assert "in use by another sandbox" in refusal(vault.run("echo second"))
@@ -122,6 +142,7 @@ def test_no_link_of_linux_is_followed(vault):
     assert plain.stdout == b"tmp\nprocess\nattestation\nentered\n/tmp/note\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stand_in", ["ln -s decoy", "true"], ids=["link", "nothing"])
 def test_linux_can_neither_divert_nor_deny_the_way_to_the_folder(vault, stand_in):
     """The control is a plain file beside the folder, which Linux does hide."""
@@ -172,6 +193,7 @@ def flipped(content, position):
     return content[:position] + bytes([content[position] ^ 1]) + content[position + 1 :]
 
 
+@pytest.mark.slow
 def test_tampering_gives_an_error_and_never_other_data(history, vault):
     victim, older, latest, digest = history
     blocks = latest["blocks"]
@@ -214,6 +236,7 @@ def test_tampering_gives_an_error_and_never_other_data(history, vault):
     assert victim.output(SUM) == digest
 
 
+@pytest.mark.slow
 def test_an_older_copy_under_a_running_program_gives_eio(history):
     victim, older, latest, digest = history
     try:
@@ -226,6 +249,7 @@ def test_an_older_copy_under_a_running_program_gives_eio(history):
     assert victim.output(SUM) == digest
 
 
+@pytest.mark.slow
 def test_what_a_program_makes_of_a_failed_read_is_never_committed(vault):
     """Linux spoils one read and mends the folder again. The control is the run with no damage."""
     vault.output('head -c 400000 /dev/zero > "$1/big"')
@@ -253,6 +277,7 @@ def test_what_a_program_makes_of_a_failed_read_is_never_committed(vault):
 
 @pytest.mark.slow
 def test_an_older_copy_is_refused_after_a_reboot(build, tmp_path):
+    """Each of the last two runs boots a machine of its own, and selects the measured boot."""
     machine = Machine(tmp_path, build, kind=MEASURED)
     try:
         machine.up()
@@ -261,14 +286,12 @@ def test_an_older_copy_is_refused_after_a_reboot(build, tmp_path):
         older = vault.files()
         vault.output('echo new > "$1/note"')
         latest = vault.files()
-        machine.down()
-        machine.up()
-        vault.restore(older)
-        assert ROLLED_BACK in refusal(vault.run('cat "$1/note"'))
-        vault.restore(latest)
-        assert outcome(vault.run('cat "$1/note"')) == (0, b"new\n", b"")
     finally:
         machine.down()
+    vault.restore(older)
+    assert ROLLED_BACK in refusal(vault.run('cat "$1/note"'))
+    vault.restore(latest)
+    assert outcome(vault.run('cat "$1/note"')) == (0, b"new\n", b"")
 
 
 @pytest.mark.slow

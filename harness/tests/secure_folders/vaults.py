@@ -11,6 +11,7 @@ from runtime_support import PROGRAMS
 
 from support import BUSYBOX, Argument, Machine, Result
 
+BLOCK = 4096
 CALLS = PROGRAMS / "secure_calls"
 OPEN = ("--open-streams",)
 

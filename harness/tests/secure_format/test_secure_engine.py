@@ -272,6 +272,26 @@ def test_a_failed_disk_stops_the_folder_at_its_last_commit(vault, sandbox, call)
     assert sandbox.open(vault, folder.disk).tree() == {}
 
 
+def test_a_damaged_block_stops_the_folder_and_spares_other_files(vault, sandbox):
+    with sandbox.open(vault) as folder:
+        damaged, spared = folder.put(b"damaged", b"content"), folder.put(b"spared", b"content")
+    disk = Disk.load(vault)
+    folder = sandbox.open(vault, disk)
+    folder.read(damaged)
+    _, address, _ = disk.events[-1]
+    folder.end()
+    disk.blocks[address] = bytes(BLOCK)
+
+    folder = sandbox.open(vault, disk)
+    assert error_of(lambda: folder.read(damaged)) == errno.EIO
+    assert error_of(lambda: folder.read(spared)) == error_of(folder.commit) == errno.EIO
+    folder.end()
+    with sandbox.open(vault, disk) as folder:
+        folder.remove((ROOT, b"damaged"))
+        assert folder.read(spared) == b"content"
+    sandbox.open(vault, disk).check()
+
+
 def test_a_cpu_without_aes_instructions_writes_the_same_format(vault, sandbox):
     with sandbox.open(vault) as folder:
         cipher = (ctypes.c_void_p * 2).from_buffer(folder.memory, ctypes.sizeof(Host))
