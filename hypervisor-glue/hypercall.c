@@ -17,36 +17,73 @@
 
 SECRET static struct vcpu vcpus[AMPHIBOX_DOMAIN_COUNT][AMPHIBOX_VCPU_COUNT];
 
-static uint64_t call_monitor(struct cpu *cpu, uint64_t privilege, uint64_t number, uint64_t first,
-                             uint64_t second, uint64_t third, uint64_t fourth)
+struct call {
+    uint64_t number;
+    uint64_t first;
+    uint64_t second;
+    uint64_t third;
+    uint64_t fourth;
+};
+
+static uint64_t call_monitor(struct cpu *cpu, uint64_t privilege, struct call call)
 {
     const uint64_t now = tsc_common_time(cpu, read_tsc());
 
-    return monitor_hypercall(cpu->number, privilege, now, number, first, second, third, fourth);
+    return monitor_hypercall(cpu->number, privilege, now, call.number, call.first, call.second,
+                             call.third, call.fourth);
+}
+
+/*@ requires \valid_read(from);
+    assigns \nothing;
+    ensures \result.number == from->rax && \result.first == from->rdi &&
+        \result.second == from->rsi && \result.third == from->rdx && \result.fourth == from->rcx; */
+static struct call first_call(const struct general_registers *from)
+{
+    return (struct call){from->rax, from->rdi, from->rsi, from->rdx, from->rcx};
+}
+
+/* The OS may pair a second call with the first, so that a reply and a run take one exit. Its number
+ * is 0 if there is none. */
+/*@ requires \valid(cpu);
+    assigns cpu->os.registers.rbx;
+    behavior paired:
+        assumes status == AMPHIBOX_OK && cpu->current == cpu->next == &cpu->os;
+        ensures \let from = \old(cpu->os.registers); \result.number == from.rbx &&
+            \result.first == from.r8 && \result.second == from.r9 && \result.third == from.r10 &&
+            \result.fourth == from.r11 && cpu->os.registers.rbx == 0;
+    behavior alone:
+        assumes !(status == AMPHIBOX_OK && cpu->current == cpu->next == &cpu->os);
+        assigns \nothing;
+        ensures \result.number == 0; */
+static struct call take_second_call(struct cpu *cpu, uint64_t status)
+{
+    struct general_registers *from = &cpu->os.registers;
+    struct call call = {0};
+
+    if (status == AMPHIBOX_OK && cpu->current == &cpu->os && cpu->next == &cpu->os) {
+        call = (struct call){from->rbx, from->r8, from->r9, from->r10, from->r11};
+        from->rbx = 0;
+    }
+    return call;
 }
 
 static void serve(struct cpu *cpu)
 {
     struct vcpu *vcpu = cpu->current;
-    struct general_registers *registers = &vcpu->registers;
     const unsigned privilege = backend->view(vcpu).privilege;
-    uint64_t status = call_monitor(cpu, privilege, registers->rax, registers->rdi, registers->rsi,
-                                   registers->rdx, registers->rcx);
+    uint64_t status = call_monitor(cpu, privilege, first_call(&vcpu->registers));
 
     if (status == AMPHIBOX_ERROR_NOT_PRIVILEGED) {
         backend->raise_exception(vcpu, VECTOR_INVALID_OPCODE);
         return;
     }
 
-    /* The OS may pair a second call with the first, so that a reply and a run take one exit. */
-    if (in_os(cpu) && status == AMPHIBOX_OK && cpu->next == vcpu && registers->rbx != 0) {
-        const uint64_t number = registers->rbx;
+    const struct call second = take_second_call(cpu, status);
 
-        registers->rbx = 0;
-        status = call_monitor(cpu, privilege, number, registers->r8, registers->r9, registers->r10,
-                              registers->r11);
+    if (second.number != 0) {
+        status = call_monitor(cpu, privilege, second);
     }
-    registers->rax = status;
+    vcpu->registers.rax = status;
     backend->complete_instruction(vcpu);
 }
 
@@ -71,7 +108,8 @@ void hypercall_yield(struct cpu *cpu, uint64_t code)
 {
     cpus_lock();
 
-    const uint64_t status = call_monitor(cpu, 0, AMPHIBOX_CALL_YIELD, code, 0, 0, 0);
+    const uint64_t status =
+        call_monitor(cpu, 0, (struct call){.number = AMPHIBOX_CALL_YIELD, .first = code});
 
     if (status != AMPHIBOX_OK) {
         stop_machine("the monitor refused to leave a domain, with status", status);

@@ -10,27 +10,28 @@ struct block {
     char bytes[BLOCK_SIZE];
 };
 
-/*@ requires \valid(to + (0 .. BLOCK_SIZE - 1)) && \valid_read(from + (0 .. BLOCK_SIZE - 1));
-    requires \separated(to + (0 .. BLOCK_SIZE - 1), from + (0 .. BLOCK_SIZE - 1));
-    assigns to[0 .. BLOCK_SIZE - 1];
-    ensures \forall integer i; 0 <= i < BLOCK_SIZE ==> to[i] == \old(from[i]); */
-static inline void copy_block(char *to, const char *from)
+/*@ requires \valid(to + (at .. at + BLOCK_SIZE - 1)) &&
+        \valid_read(from + (at .. at + BLOCK_SIZE - 1)) &&
+        \separated(to + (at .. at + BLOCK_SIZE - 1), from + (at .. at + BLOCK_SIZE - 1));
+    assigns to[at .. at + BLOCK_SIZE - 1];
+    ensures \forall integer i; at <= i < at + BLOCK_SIZE ==> to[i] == \old(from[i]); */
+static inline void copy_block(char *to, const char *from, size_t at)
 {
-    //@ ghost const struct block block = *(const struct block *)from;
-    //@ assert \forall integer i; 0 <= i < BLOCK_SIZE ==> block.bytes[i] == from[i];
-    *(struct block *)to = *(const struct block *)from;
-    //@ assert \forall integer i; 0 <= i < BLOCK_SIZE ==> block.bytes[i] == to[i];
+    //@ ghost const struct block block = *(const struct block *)(from + at);
+    //@ assert \forall integer i; at <= i < at + BLOCK_SIZE ==> block.bytes[i - at] == from[i];
+    *(struct block *)(to + at) = *(const struct block *)(from + at);
+    //@ assert \forall integer i; at <= i < at + BLOCK_SIZE ==> block.bytes[i - at] == to[i];
 }
 
-/*@ requires \valid(to + (0 .. BLOCK_SIZE - 1));
-    assigns to[0 .. BLOCK_SIZE - 1];
-    ensures \forall integer i; 0 <= i < BLOCK_SIZE ==> to[i] == 0; */
-static inline void zero_block(char *to)
+/*@ requires \valid(to + (at .. at + BLOCK_SIZE - 1));
+    assigns to[at .. at + BLOCK_SIZE - 1];
+    ensures \forall integer i; at <= i < at + BLOCK_SIZE ==> to[i] == 0; */
+static inline void zero_block(char *to, size_t at)
 {
     static const struct block zeros;
 
-    *(struct block *)to = zeros;
-    //@ assert \forall integer i; 0 <= i < BLOCK_SIZE ==> zeros.bytes[i] == to[i];
+    *(struct block *)(to + at) = zeros;
+    //@ assert \forall integer i; at <= i < at + BLOCK_SIZE ==> zeros.bytes[i - at] == to[i];
 }
 
 void copy_bytes(void *destination, const void *source, size_t length)
@@ -44,7 +45,7 @@ void copy_bytes(void *destination, const void *source, size_t length)
         loop assigns done, to[0 .. length - 1];
         loop variant length - done; */
     for (; length - done >= BLOCK_SIZE; done += BLOCK_SIZE) {
-        copy_block(to + done, from + done);
+        copy_block(to, from, done);
     }
     /*@ loop invariant 0 <= done <= length;
         loop invariant \forall integer i; 0 <= i < done ==> to[i] == \at(((char *)source)[i], Pre);
@@ -65,7 +66,7 @@ void zero_bytes(void *destination, size_t length)
         loop assigns done, to[0 .. length - 1];
         loop variant length - done; */
     for (; length - done >= BLOCK_SIZE; done += BLOCK_SIZE) {
-        zero_block(to + done);
+        zero_block(to, done);
     }
     /*@ loop invariant 0 <= done <= length;
         loop invariant \forall integer i; 0 <= i < done ==> to[i] == 0;
@@ -79,8 +80,7 @@ void zero_bytes(void *destination, size_t length)
 /* An uncached mapping, or DMA that does not snoop, reads the RAM itself. */
 /*@ requires frame < AMPHIBOX_FRAME_COUNT;
     assigns physical_memory[frame * AMPHIBOX_FRAME_SIZE .. (frame + 1) * AMPHIBOX_FRAME_SIZE - 1];
-    ensures \forall integer i;
-        0 <= i < AMPHIBOX_FRAME_SIZE ==> physical_memory[frame * AMPHIBOX_FRAME_SIZE + i] == 0; */
+    ensures is_zero(&physical_memory[frame * AMPHIBOX_FRAME_SIZE], AMPHIBOX_FRAME_SIZE); */
 void effect_zero(uint64_t frame)
 {
     char *start = &physical_memory[frame * AMPHIBOX_FRAME_SIZE];
@@ -92,8 +92,7 @@ void effect_zero(uint64_t frame)
 /*@ requires destination + length <= PHYSICAL_LIMIT && source + length <= PHYSICAL_LIMIT;
     requires destination + length <= source || source + length <= destination;
     assigns physical_memory[destination .. destination + length - 1];
-    ensures \forall integer i; 0 <= i < length ==>
-        physical_memory[destination + i] == \old(physical_memory[source + i]); */
+    ensures is_copy{Pre, Post}(&physical_memory[destination], &physical_memory[source], length); */
 void effect_copy(uint64_t destination, uint64_t source, uint64_t length)
 {
     copy_bytes(&physical_memory[destination], &physical_memory[source], length);

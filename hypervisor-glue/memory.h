@@ -36,18 +36,23 @@ static inline uint64_t physical_address(const volatile void *object)
     return (uint64_t)object;
 }
 
+/*@ predicate is_copy{Before, After}(char *to, char *from, integer length) =
+        \forall integer i; 0 <= i < length ==> \at(to[i], After) == \at(from[i], Before);
+
+    predicate is_zero(char *bytes, integer length) =
+        \forall integer i; 0 <= i < length ==> bytes[i] == 0; */
+
 /*@ requires \valid((char *)destination + (0 .. length - 1));
     requires \valid_read((char *)source + (0 .. length - 1));
     requires \separated((char *)destination + (0 .. length - 1),
         (char *)source + (0 .. length - 1));
     assigns ((char *)destination)[0 .. length - 1];
-    ensures \forall integer i;
-        0 <= i < length ==> ((char *)destination)[i] == \old(((char *)source)[i]); */
+    ensures is_copy{Pre, Post}((char *)destination, (char *)source, length); */
 void copy_bytes(void *destination, const void *source, size_t length);
 
 /*@ requires \valid((char *)destination + (0 .. length - 1));
     assigns ((char *)destination)[0 .. length - 1];
-    ensures \forall integer i; 0 <= i < length ==> ((char *)destination)[i] == 0; */
+    ensures is_zero((char *)destination, length); */
 void zero_bytes(void *destination, size_t length);
 
 /* Drops a range from every CPU's caches, so that RAM alone holds its bytes. */

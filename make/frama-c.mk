@@ -20,7 +20,7 @@ frama-c: frama-c-packages
 frama-c-units:
 	@$(FRAMA_C_STEP) page docs/frama-c-units.md
 
-$(FRAMA_C)/why3.conf:
+$(FRAMA_C)/why3.conf: make/packages.mk
 	@mkdir -p $(@D)
 	@why3 --config=$@ config detect > $@.log 2>&1
 

@@ -29,9 +29,19 @@ $(BUILD)/tests/boot/memory_map.so: hypervisor-glue/boot/memory_map.c $(GLUE_HEAD
 	@mkdir -p $(@D)
 	gcc $(HYPERVISOR_LANGUAGE) -O2 -shared -fPIC $< -o $@
 
+# The image's readers of the boot information, so that a test can give them what no loader writes.
+INFORMATION_READER := harness/tests/programs/boot/read_information.c
+
+$(BUILD)/tests/boot/read_information: $(INFORMATION_READER) $(GLUE_HEADERS) \
+		$(patsubst %,hypervisor-glue/boot/%.c,multiboot multiboot2 options memory_map span)
+	@mkdir -p $(@D)
+	gcc $(HYPERVISOR_LANGUAGE) -O1 $(filter %.c,$^) -o $@
+
+TEST_PRODUCTS += $(BUILD)/tests/boot/read_information
+
 .PHONY: tidy-image
 tidy-image:
-	clang-tidy --quiet $(ODD_FIRMWARE) -- $(HYPERVISOR_LANGUAGE)
+	clang-tidy --quiet $(ODD_FIRMWARE) $(INFORMATION_READER) -- $(HYPERVISOR_LANGUAGE)
 
 pytest-slow: full-test-packages
 

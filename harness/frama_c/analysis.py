@@ -18,14 +18,11 @@ KERNEL = ["-c11", "-machdep", "gcc_x86_64", "-kernel-warn-key", "annot:missing-s
 
 # The prover is limited by steps, so that a verdict does not depend on the machine's speed or load.
 # The limits in seconds only end a run that is stuck.
-PROVER_STEPS = 2_000_000
+PROVER_STEPS = {"cvc4": 500_000, "z3": 10_000_000}
 PROVER_SECONDS = 600
 RUN_SECONDS = 3600
 METHODS = {
-    "wp": (
-        f"-wp -wp-rte -wp-prover cvc4 -wp-par 1 -wp-cache none -wp-steps {PROVER_STEPS}"
-        f" -wp-timeout {PROVER_SECONDS}"
-    ),
+    "wp": f"-wp -wp-rte -wp-par 1 -wp-cache none -wp-timeout {PROVER_SECONDS}",
     "eva": "-eva -eva-no-show-progress -eva-msg-key=-initial-state,-final-states",
 }
 
@@ -73,6 +70,7 @@ def command_for(unit: Unit, folder: Path) -> list[str]:
         # Eva names only the checks that fail. With the guards written out, all can be counted.
         command += ["-warn-invalid-pointer", "-rte", "-then"]
     else:
+        command += ["-wp-prover", unit.prover, "-wp-steps", str(PROVER_STEPS[unit.prover])]
         command += ["-wp-report-json", str(folder / "goals.json")]
         command += ["-wp-fct", ",".join(unit.functions)] if unit.functions else []
     command += [*METHODS[unit.method].split(), *unit.options]
@@ -115,14 +113,20 @@ def eva_goals(reached: set[str], folder: Path) -> list[Goal]:
     ]
 
 
+def function_places(log: str) -> dict[str, Path]:
+    """The file of each function that has a body. Frama-C breaks a long heading before the name."""
+    headings = re.findall(r"Stats for function <(.*)/\s*(\w+)>", log)
+    if not headings or len(headings) != log.count("Stats for function"):
+        raise ProofError("Frama-C's list of functions cannot be read")
+    return {name: Path(path) for path, name in headings}
+
+
 def analyse(unit: Unit, folder: Path) -> Outcome:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     command = command_for(unit, folder)
     log = run([*command, "-cg", str(folder / "calls.dot"), "-cg-no-services"], folder)
-    places = {
-        name: Path(path) for path, name in re.findall(r"Stats for function <(.*)/(\w+)>", log)
-    }
+    places = function_places(log)
     sources = [Path(source).resolve() for source in unit.sources]
     defined = sorted(name for name, path in places.items() if path.resolve() in sources)
 

@@ -19,13 +19,18 @@ def quoted(names: list[str]) -> str:
     return ", ".join(f"`{name}`" for name in names)
 
 
-def section(unit: Unit) -> str:
+def section(unit: Unit, units: list[Unit]) -> str:
+    """Only the units of one table share their contracts."""
+    proved = {
+        name for other in units if other.table == unit.table for name in other.functions or []
+    }
     scope = "all" if unit.method == "wp" else f"all that {quoted(unit.drivers)} reaches"
     facts = {
         "Method": METHOD_NAMES[unit.method],
         "Sources": quoted(unit.sources),
         "Functions": quoted(unit.functions) if unit.functions else scope,
-        "Taken on their contracts": quoted(unit.assumes),
+        "Callees that another unit proves": quoted(sorted(set(unit.assumes) & proved)),
+        "Callees that are trusted": quoted(sorted(set(unit.assumes) - proved)),
         "Canaries in": quoted([canary.function for canary in unit.canaries]),
     }
     items = [
@@ -37,4 +42,4 @@ def section(unit: Unit) -> str:
 
 
 def page(units: list[Unit]) -> str:
-    return "\n".join([INTRODUCTION, *map(section, units)])
+    return "\n".join([INTRODUCTION, *(section(unit, units) for unit in units)])

@@ -7,7 +7,7 @@ from typing import Any
 
 from .units import ProofError
 
-TOOLS = {"frama-c": "-version", "why3": "--version", "cvc4": "--version"}
+TOOLS = {"frama-c": "-version", "why3": "--version", "cvc4": "--version", "z3": "--version"}
 
 
 def version(tool: str) -> str:

@@ -31,6 +31,7 @@ class Unit:
     table: Path
     method: Literal["wp", "eva"]
     sources: list[str]
+    prover: Literal["cvc4", "z3"] = "cvc4"
     drivers: list[str] = field(default_factory=list)
     functions: list[str] | None = None
     assumes: list[str] = field(default_factory=list)

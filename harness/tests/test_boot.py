@@ -15,6 +15,7 @@ from support import Argument, execute, wait_until
 
 QEMU = ("qemu-system-x86_64", "-M", "q35", "-accel", "tcg", "-nodefaults", "-no-reboot")
 LINUX_OPTIONS = "console=ttyS0 quiet panic=-1"
+KERNEL_PARAGRAPHS = 0x1F4
 
 
 def console_of(
@@ -125,6 +126,14 @@ def test_a_bad_kernel_is_refused(
     with (build / source).open("rb") as whole:
         kernel.write_bytes(whole.read(size))
     assert_refused(console_of(build, kernel), cause)
+
+
+def test_a_bzimage_that_ends_before_its_entry_is_refused(build: Path, tmp_path: Path) -> None:
+    content = bytearray((build / "kernel/vmlinuz").read_bytes()[: 1 << 20])
+    content[KERNEL_PARAGRAPHS : KERNEL_PARAGRAPHS + 4] = (1).to_bytes(4, "little")
+    kernel = tmp_path / "kernel"
+    kernel.write_bytes(content)
+    assert_refused(console_of(build, kernel), "entry point is outside")
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """The driver of `make frama-c` refuses each way in which a unit could pass and prove nothing."""
 
+import re
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ import pytest
 
 from frama_c.checks import check_unit
 from frama_c.summary import summarise
-from frama_c.units import Canary, ProofError, Unit
+from frama_c.units import Canary, ProofError, Unit, read_units
 
 SOURCE = """
 int table[4];
@@ -20,6 +21,7 @@ volatile unsigned any;
 int main(void) { return look_up(any); }
 """
 GUARD = "if (index > 3) return 0;"
+DEFINITION = re.compile(r"(?P<name>\w+)\([^(){};]*\)\n\{(?P<body>.*?)\n\}", re.DOTALL)
 
 
 @pytest.fixture(autouse=True)
@@ -67,3 +69,15 @@ def test_generated_code_cannot_be_left_out() -> None:
         summarise([])
     with pytest.raises(ProofError, match=r"routes\.c: table_bind"):
         summarise([{"sources": sources, "others": ["table_bind"]}])
+
+
+def test_each_reader_of_the_firmwares_tables_is_covered() -> None:
+    covered = {name for unit in read_units().values() for name in unit.functions or []}
+    readers = {
+        function["name"]
+        for source in Path("hypervisor-glue").rglob("*.c")
+        for function in DEFINITION.finditer(source.read_text())
+        if re.search(r"\b(span_read|span_write_byte|SPAN_FIELD)\(", function["body"])
+    }
+    assert "acpi_next" in readers
+    assert readers <= covered

@@ -37,10 +37,9 @@ struct boot_information {
     struct uefi uefi;
 };
 
-/*@ predicate is_sound(struct boot_information *boot) =
-        \valid(boot) && boot->memory.count <= MEMORY_MAP_SIZE &&
-        boot->vacant.count <= MEMORY_MAP_SIZE && is_physical(boot->kernel) &&
-        is_physical(boot->initramfs) && is_physical(boot->acpi_root);
+/*@ predicate is_sound(struct boot_information boot) =
+        is_map(boot.memory) && is_map(boot.vacant) && is_physical(boot.kernel) &&
+        is_physical(boot.initramfs) && is_physical(boot.acpi_root);
 
     // A null byte follows it, unless it is empty.
     predicate is_text(struct span text) =

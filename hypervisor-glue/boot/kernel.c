@@ -131,9 +131,10 @@ static void copy_segments(struct span file, struct span table, uint64_t first, s
 }
 
 /* Linux runs at any frame boundary. Its entry is a physical address. */
-/*@ requires is_physical(file) && file.size >= sizeof(struct elf_header) && is_map(vacant);
+/*@ requires \valid(vacant);
+    requires is_physical(file) && file.size >= sizeof(struct elf_header) && is_map(*vacant);
     assigns *vacant, physical_memory[0 .. LOW_LIMIT - 1];
-    ensures is_map(vacant) && is_loaded_from(\result, file); */
+    ensures is_map(*vacant) && is_loaded_from(\result, file); */
 static struct kernel load_elf(struct span file, struct memory_map *vacant)
 {
     const struct span table = segment_table(file);
@@ -166,9 +167,10 @@ static struct span setup_header_of(struct span file)
     return setup;
 }
 
-/*@ requires is_physical(file) && is_map(vacant);
+/*@ requires \valid(vacant);
+    requires is_physical(file) && is_map(*vacant);
     assigns *vacant, physical_memory[0 .. LOW_LIMIT - 1];
-    ensures is_map(vacant) && is_loaded_from(\result, file); */
+    ensures is_map(*vacant) && is_loaded_from(\result, file); */
 static struct kernel load_bzimage(struct span file, struct memory_map *vacant)
 {
     const struct span setup = setup_header_of(file);

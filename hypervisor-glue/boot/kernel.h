@@ -22,14 +22,16 @@ struct kernel {
         (kernel.setup.size == 0 || lies_within(kernel.setup, file)); */
 
 /* Whole frames above the hypervisor. A decompressor would move itself up from the first 16 MiB. */
-/*@ requires is_map(vacant);
+/*@ requires \valid(vacant);
+    requires is_map(*vacant);
     assigns *vacant;
-    ensures is_map(vacant) && \result.size == size && end_of(\result) <= LOW_LIMIT; */
+    ensures is_map(*vacant) && \result.size == size && end_of(\result) <= LOW_LIMIT; */
 struct span kernel_allocate(struct memory_map *vacant, uint64_t size);
 
-/*@ requires is_physical(file) && is_map(vacant);
+/*@ requires \valid(vacant);
+    requires is_physical(file) && is_map(*vacant);
     assigns *vacant, physical_memory[0 .. LOW_LIMIT - 1];
-    ensures is_map(vacant) && is_loaded_from(\result, file); */
+    ensures is_map(*vacant) && is_loaded_from(\result, file); */
 struct kernel kernel_load(struct span file, struct memory_map *vacant);
 
 #endif

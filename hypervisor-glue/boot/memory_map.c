@@ -3,12 +3,13 @@
 #include "console.h"
 
 /* Makes a region start at the address, and returns its index. */
-/*@ requires is_map(map);
+/*@ requires \valid(map);
+    requires is_map(*map);
     assigns *map;
-    ensures is_map(map) && \result < map->count && map->regions[\result].start == address;
+    ensures is_map(*map) && \result < map->count && map->regions[\result].start == address;
     behavior sorted:
-        assumes is_sorted(map, 0, map->count);
-        ensures is_sorted(map, 0, map->count); */
+        assumes is_sorted(*map, 0, map->count);
+        ensures is_sorted(*map, 0, map->count); */
 static size_t cut_at(struct memory_map *map, uint64_t address)
 {
     size_t index = 0;
@@ -43,21 +44,22 @@ static size_t cut_at(struct memory_map *map, uint64_t address)
 }
 
 /* Linux joins them too, and could offer a frame that spans two, which the monitor would refuse. */
-/*@ requires is_map(map);
+/*@ requires \valid(map);
+    requires is_map(*map);
     assigns *map;
-    ensures is_map(map) && is_joined(map, map->count);
+    ensures is_map(*map) && is_joined(*map, map->count);
     behavior sorted:
-        assumes is_sorted(map, 0, map->count);
-        ensures is_sorted(map, 0, map->count); */
+        assumes is_sorted(*map, 0, map->count);
+        ensures is_sorted(*map, 0, map->count); */
 static void join_neighbours(struct memory_map *map)
 {
     uint32_t previous = MEMORY_GAP;
     size_t kept = 0;
 
     /*@ loop invariant kept <= index <= map->count;
-        loop invariant is_joined(map, kept);
+        loop invariant is_joined(*map, kept);
         loop invariant kept > 0 ==> map->regions[kept - 1].type == previous;
-        for sorted: loop invariant is_sorted(map, 0, kept) && is_sorted(map, index, map->count);
+        for sorted: loop invariant is_sorted(*map, 0, kept) && is_sorted(*map, index, map->count);
         for sorted: loop invariant \forall integer i, j;
             0 <= i < kept && index <= j < map->count ==>
             map->regions[i].start < map->regions[j].start;
@@ -84,7 +86,9 @@ void memory_map_add(struct memory_map *map, uint64_t start, uint64_t length, uin
     const size_t first = cut_at(map, start);
     const size_t end = cut_at(map, start + length);
 
-    /*@ loop assigns index, map->regions[0 .. MEMORY_MAP_SIZE - 1].type;
+    /*@ loop invariant map->count == \at(map->count, LoopEntry);
+        for sorted: loop invariant is_sorted(*map, 0, map->count);
+        loop assigns index, *map;
         loop variant end - index; */
     for (size_t index = first; index < end; index++) {
         if (map->regions[index].type < added) {
@@ -100,11 +104,10 @@ bool memory_map_is_usable(const struct memory_map *map, uint64_t start, uint64_t
         loop assigns index;
         loop variant map->count - index; */
     for (size_t index = 1; index < map->count; index++) {
-        const struct memory_region *region = &map->regions[index - 1];
         const uint64_t end = map->regions[index].start;
 
-        if (region->start <= start && start < end) {
-            return region->type == MEMORY_USABLE && length <= end - start;
+        if (map->regions[index - 1].start <= start && start < end) {
+            return map->regions[index - 1].type == MEMORY_USABLE && length <= end - start;
         }
     }
     return false;

@@ -28,38 +28,42 @@ struct memory_map {
     struct memory_region regions[MEMORY_MAP_SIZE];
 };
 
-/*@ predicate is_map(struct memory_map *map) = \valid(map) && map->count <= MEMORY_MAP_SIZE;
+/*@ predicate is_map(struct memory_map map) = map.count <= MEMORY_MAP_SIZE;
 
-    predicate is_sorted(struct memory_map *map, integer first, integer end) =
-        \forall integer i, j; first <= i < j < end ==>
-            map->regions[i].start < map->regions[j].start;
+    predicate is_sorted(struct memory_map map, integer first, integer end) =
+        \forall integer i, j; first <= i < j < end ==> map.regions[i].start < map.regions[j].start;
 
-    predicate is_joined(struct memory_map *map, integer end) =
-        \forall integer i; 0 < i < end ==> map->regions[i - 1].type != map->regions[i].type; */
+    predicate is_joined(struct memory_map map, integer end) =
+        \forall integer i, j; 0 <= i < j < end && map.regions[i].type == map.regions[j].type ==>
+            j > i + 1; */
 
 /*
  * Where ranges overlap the higher type stays, as in Linux, so the order of additions does not
  * matter and usable RAM yields to all else. Refuses to boot if the map is full.
  */
-/*@ requires is_map(map);
+/*@ requires \valid(map);
+    requires is_map(*map);
     assigns *map;
-    ensures is_map(map) && is_joined(map, map->count);
+    ensures is_map(*map) && is_joined(*map, map->count);
     behavior sorted:
-        assumes is_sorted(map, 0, map->count);
-        ensures is_sorted(map, 0, map->count); */
+        assumes is_sorted(*map, 0, map->count);
+        ensures is_sorted(*map, 0, map->count); */
 void memory_map_add(struct memory_map *map, uint64_t start, uint64_t length, uint32_t type);
 
 /* Of any region but the last. */
+/*@ requires \valid_read(map) && is_map(*map) && index + 1 < map->count;
+    assigns \nothing; */
 static inline uint64_t memory_map_length(const struct memory_map *map, size_t index)
 {
     return map->regions[index + 1].start - map->regions[index].start;
 }
 
-/*@ requires is_map(map);
+/*@ requires \valid(map);
+    requires is_map(*map);
     assigns \nothing;
-    ensures \result ==> \exists integer i; 0 < i < map->count &&
-        map->regions[i - 1].type == MEMORY_USABLE && map->regions[i - 1].start <= start &&
-        start + length <= map->regions[i].start; */
+    ensures \result ==> \exists integer i, j; 0 <= i && j == i + 1 && j < map->count &&
+        map->regions[i].type == MEMORY_USABLE && map->regions[i].start <= start &&
+        start + length <= map->regions[j].start; */
 bool memory_map_is_usable(const struct memory_map *map, uint64_t start, uint64_t length);
 
 #endif

@@ -43,20 +43,20 @@ void multiboot_add_region(struct boot_information *boot, struct span region)
     memory_map_add(&boot->vacant, base, length, type);
 }
 
-/*@ requires is_physical(line) && \valid(command_line + (0 .. COMMAND_LINE_SIZE - 1));
-    assigns command_line[0 .. COMMAND_LINE_SIZE - 1];
-    ensures line.size < COMMAND_LINE_SIZE && command_line[line.size] == 0; */
-static void read_command_line(struct span line, char *command_line)
+/*@ requires is_physical(line) && \valid(boot);
+    assigns boot->command_line[0 .. COMMAND_LINE_SIZE - 1];
+    ensures line.size < COMMAND_LINE_SIZE && boot->command_line[line.size] == 0; */
+static void read_command_line(struct span line, struct boot_information *boot)
 {
     if (line.size >= COMMAND_LINE_SIZE) {
         refuse_boot("Linux's command line is longer than 2047 bytes");
     }
-    /*@ loop assigns offset, command_line[0 .. COMMAND_LINE_SIZE - 1];
+    /*@ loop assigns offset, boot->command_line[0 .. COMMAND_LINE_SIZE - 1];
         loop variant line.size - offset; */
     for (uint64_t offset = 0; offset < line.size; offset++) {
-        command_line[offset] = (char)span_read(line, offset, 1);
+        boot->command_line[offset] = (char)span_read(line, offset, 1);
     }
-    command_line[line.size] = '\0';
+    boot->command_line[line.size] = '\0';
 }
 
 void multiboot_add_module(struct boot_information *boot, uint64_t start, uint64_t end,
@@ -70,7 +70,7 @@ void multiboot_add_module(struct boot_information *boot, uint64_t start, uint64_
 
     if (boot->module_count == 0) {
         boot->kernel = file;
-        read_command_line(line, boot->command_line);
+        read_command_line(line, boot);
     } else if (boot->module_count == 1) {
         boot->initramfs = file;
     } else {
@@ -91,14 +91,15 @@ static struct span arguments_at(uint64_t string)
     return next_word(span_text(span_at(string, PHYSICAL_LIMIT - string, too_high), too_high));
 }
 
-/*@ requires is_physical(map) && is_sound(boot);
+/*@ requires \valid(boot);
+    requires is_physical(map) && is_sound(*boot);
     assigns *boot;
-    ensures is_sound(boot); */
+    ensures is_sound(*boot); */
 static void read_map(struct span map, struct boot_information *boot)
 {
     const char *const misfit = "an entry of the memory map does not fit in it";
 
-    /*@ loop invariant is_physical(map) && is_sound(boot);
+    /*@ loop invariant is_physical(map) && is_sound(*boot);
         loop assigns map, *boot;
         loop variant map.size; */
     while (map.size >= SIZE_WIDTH + MULTIBOOT_REGION_SIZE) {
@@ -110,12 +111,13 @@ static void read_map(struct span map, struct boot_information *boot)
     }
 }
 
-/*@ requires is_physical(modules) && is_sound(boot);
+/*@ requires \valid(boot);
+    requires is_physical(modules) && is_sound(*boot);
     assigns *boot;
-    ensures is_sound(boot); */
+    ensures is_sound(*boot); */
 static void read_modules(struct span modules, struct boot_information *boot)
 {
-    /*@ loop invariant is_physical(modules) && is_sound(boot);
+    /*@ loop invariant is_physical(modules) && is_sound(*boot);
         loop assigns modules, *boot;
         loop variant modules.size; */
     while (modules.size >= sizeof(struct module)) {
@@ -128,9 +130,10 @@ static void read_modules(struct span modules, struct boot_information *boot)
     }
 }
 
-/*@ requires is_sound(boot);
+/*@ requires \valid(boot);
+    requires is_sound(*boot);
     assigns *boot, boot_options[0 .. OPTION_COUNT - 1];
-    ensures is_sound(boot); */
+    ensures is_sound(*boot); */
 static void read_version_1(uint32_t address, struct boot_information *boot)
 {
     const struct span information = span_at(address, sizeof(struct information), too_high);

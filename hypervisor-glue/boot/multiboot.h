@@ -32,30 +32,36 @@ struct multiboot_region {
     uint32_t type;
 };
 
-/* Without the padding. */
-#define MULTIBOOT_REGION_SIZE (offsetof(struct multiboot_region, type) + sizeof(uint32_t))
+#define MULTIBOOT_REGION_SIZE 20
+
+_Static_assert(offsetof(struct multiboot_region, type) + sizeof(uint32_t) == MULTIBOOT_REGION_SIZE,
+               "without the padding");
 
 /* Reads what a loader of either version says, and starts the screen, or refuses to boot. */
-/*@ requires is_sound(boot);
+/*@ requires \valid(boot);
+    requires is_sound(*boot);
     assigns *boot, boot_options[0 .. OPTION_COUNT - 1], physical_memory[0 .. PHYSICAL_LIMIT - 1];
-    ensures is_sound(boot) && boot->memory.count > 0 && boot->module_count > 0; */
+    ensures is_sound(*boot) && boot->memory.count > 0 && boot->module_count > 0; */
 void multiboot_read(uint32_t magic, uint32_t address, struct boot_information *boot);
 
 /* What multiboot.c and multiboot2.c share. */
 
-/*@ requires is_sound(boot);
+/*@ requires \valid(boot);
+    requires is_sound(*boot);
     assigns *boot, boot_options[0 .. OPTION_COUNT - 1], physical_memory[0 .. PHYSICAL_LIMIT - 1];
-    ensures is_sound(boot); */
+    ensures is_sound(*boot); */
 void multiboot2_read(uint32_t address, struct boot_information *boot);
 
-/*@ requires is_sound(boot) && is_physical(region) && region.size >= MULTIBOOT_REGION_SIZE;
+/*@ requires \valid(boot);
+    requires is_sound(*boot) && is_physical(region) && region.size >= MULTIBOOT_REGION_SIZE;
     assigns *boot;
-    ensures is_sound(boot); */
+    ensures is_sound(*boot); */
 void multiboot_add_region(struct boot_information *boot, struct span region);
 
-/*@ requires is_sound(boot) && is_physical(line);
+/*@ requires \valid(boot);
+    requires is_sound(*boot) && is_physical(line);
     assigns *boot;
-    ensures is_sound(boot); */
+    ensures is_sound(*boot); */
 void multiboot_add_module(struct boot_information *boot, uint64_t start, uint64_t end,
                           struct span line);
 

@@ -144,9 +144,10 @@ static void read_screen(struct span list, struct screen *screen)
     screen_use(screen);
 }
 
-/*@ requires is_physical(list) && is_sound(boot);
+/*@ requires \valid(boot);
+    requires is_physical(list) && is_sound(*boot);
     assigns *boot;
-    ensures is_sound(boot); */
+    ensures is_sound(*boot); */
 static void read_regions(struct span list, struct boot_information *boot)
 {
     const struct span map = find_tag(list, TAG_MEMORY_MAP, sizeof(struct map_tag), 0);
@@ -157,7 +158,7 @@ static void read_regions(struct span list, struct boot_information *boot)
 
     const uint64_t size = entry_size_of(map, MULTIBOOT_REGION_SIZE);
 
-    /*@ loop invariant offset <= map.size && is_sound(boot);
+    /*@ loop invariant offset <= map.size && is_sound(*boot);
         loop assigns offset, *boot;
         loop variant map.size - offset; */
     for (uint64_t offset = sizeof(struct map_tag); map.size - offset >= size; offset += size) {
@@ -165,12 +166,13 @@ static void read_regions(struct span list, struct boot_information *boot)
     }
 }
 
-/*@ requires is_physical(list) && is_sound(boot);
+/*@ requires \valid(boot);
+    requires is_physical(list) && is_sound(*boot);
     assigns *boot;
-    ensures is_sound(boot); */
+    ensures is_sound(*boot); */
 static void read_module_tags(struct span list, struct boot_information *boot)
 {
-    /*@ loop invariant above <= end_of(list) && is_sound(boot);
+    /*@ loop invariant above <= end_of(list) && is_sound(*boot);
         loop assigns above, *boot;
         loop variant end_of(list) - above; */
     for (uint64_t above = 0;;) {
@@ -189,9 +191,10 @@ static void read_module_tags(struct span list, struct boot_information *boot)
     }
 }
 
-/*@ requires is_physical(entry) && entry.size >= sizeof(struct uefi_descriptor) && is_sound(boot);
+/*@ requires \valid(boot);
+    requires is_physical(entry) && entry.size >= sizeof(struct uefi_descriptor) && is_sound(*boot);
     assigns boot->vacant, physical_memory[entry.address];
-    ensures is_sound(boot); */
+    ensures is_sound(*boot); */
 static void read_uefi_descriptor(struct span entry, struct boot_information *boot)
 {
     const uint64_t type = SPAN_FIELD(entry, struct uefi_descriptor, type);
@@ -209,9 +212,10 @@ static void read_uefi_descriptor(struct span entry, struct boot_information *boo
     }
 }
 
-/*@ requires is_physical(list) && is_sound(boot);
+/*@ requires \valid(boot);
+    requires is_physical(list) && is_sound(*boot);
     assigns *boot, physical_memory[list.address .. end_of(list) - 1];
-    ensures is_sound(boot); */
+    ensures is_sound(*boot); */
 static void read_uefi(struct span list, struct boot_information *boot)
 {
     const struct span system_table = find_tag(list, TAG_UEFI_64, sizeof(uint64_t), 0);
@@ -230,7 +234,7 @@ static void read_uefi(struct span list, struct boot_information *boot)
     const uint64_t size = entry_size_of(map, sizeof(struct uefi_descriptor));
     uint64_t offset = sizeof(struct map_tag);
 
-    /*@ loop invariant offset <= map.size && is_sound(boot);
+    /*@ loop invariant offset <= map.size && is_sound(*boot);
         loop assigns offset, boot->vacant, physical_memory[list.address .. end_of(list) - 1];
         loop variant map.size - offset; */
     for (; map.size - offset >= size; offset += size) {

@@ -62,7 +62,7 @@ size_t fetch_instruction(const struct guest_view *view, uint8_t bytes[INSTRUCTIO
     for (size_t count = 0; count < INSTRUCTION_LIMIT; count++) {
         const uint64_t linear = view->rip + count;
         const uint64_t offset = linear % sizeof(word);
-        uint64_t physical;
+        uint64_t physical = 0;
 
         if ((count == 0 || offset == 0) &&
             !(translate(view, linear - offset, &physical) && read_os_word(physical, &word))) {

@@ -148,6 +148,9 @@ void pci_start(void)
 
     guard_ports(ADDRESS_PORT, sizeof(uint32_t), serve_address_port);
     guard_ports(DATA_PORT, sizeof(uint32_t), serve_data_port);
+    /*@ loop invariant offset <= MCFG_HEADER_SIZE + mcfg.size;
+        loop assigns offset, mmconfig_base;
+        loop variant mcfg.size - offset; */
     for (uint64_t offset = MCFG_HEADER_SIZE; offset + sizeof(struct mcfg_entry) <= mcfg.size;
          offset += sizeof(struct mcfg_entry)) {
         const struct span entry = {mcfg.address + offset, sizeof(struct mcfg_entry)};

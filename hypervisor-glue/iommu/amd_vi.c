@@ -77,30 +77,48 @@ struct device_entry {
 static _Alignas(PAGE_SIZE) struct device_entry devices[DEVICE_COUNT];
 static _Alignas(PAGE_SIZE) uint32_t remap_table[REMAP_COUNT];
 
+/*@ requires \valid_read(walk) && is_physical(walk->entry);
+    assigns \nothing; */
+static struct listing read_ivhd(const struct acpi_walk *walk)
+{
+    const uint64_t type = span_read(acpi_entry(walk, 1), 0, 1);
+    struct listing listing = {0};
+
+    if (type == IVHD_FIXED || type == IVHD_FEATURES || type == IVHD_NAMED_DEVICES) {
+        const struct span ivhd = acpi_entry(walk, sizeof(struct ivhd));
+
+        listing.is_unit = true;
+        listing.registers = SPAN_FIELD(ivhd, struct ivhd, registers);
+        listing.flags = SPAN_FIELD(ivhd, struct ivhd, flags);
+        listing.segment = SPAN_FIELD(ivhd, struct ivhd, segment);
+        listing.function = SPAN_FIELD(ivhd, struct ivhd, function);
+    }
+    return listing;
+}
+
 /* The firmware may describe a unit once in each type. */
 static const char *survey(struct span ivrs)
 {
     for (struct acpi_walk walk = acpi_walk(ivrs, IVRS_HEADER_SIZE, true); acpi_next(&walk);) {
-        const uint64_t type = span_read(walk.entry, 0, sizeof(uint8_t));
+        const struct listing listing = read_ivhd(&walk);
 
-        if (type != IVHD_FIXED && type != IVHD_FEATURES && type != IVHD_NAMED_DEVICES) {
+        if (!listing.is_unit) {
             continue;
         }
 
-        const struct span ivhd = acpi_entry(&walk, sizeof(struct ivhd));
-        struct unit *unit = unit_at(SPAN_FIELD(ivhd, struct ivhd, registers), REGISTERS_SIZE);
+        struct unit *unit = unit_at(listing.registers, REGISTERS_SIZE);
 
         if (unit == NULL) {
             return PAST_LIMITS;
         }
-        if (SPAN_FIELD(ivhd, struct ivhd, segment) != 0) {
+        if (listing.segment != 0) {
             return LACK("a unit of AMD-Vi is outside PCI segment 0");
         }
         if (!(*wide_register(unit, FEATURES) & FEATURE_INVALIDATE_ALL)) {
             return LACK("AMD-Vi lacks the command that invalidates all its caches");
         }
-        unit->function = SPAN_FIELD(ivhd, struct ivhd, function);
-        unit->flags = SPAN_FIELD(ivhd, struct ivhd, flags);
+        unit->function = listing.function;
+        unit->flags = listing.flags;
     }
     return NULL;
 }

@@ -32,6 +32,16 @@ struct unit {
     uint8_t flags;     /* from the vendor's ACPI table */
 };
 
+/* What an entry of the vendor's ACPI table says. All is zero unless it describes a unit. */
+struct listing {
+    bool is_unit;
+    uint64_t registers;
+    uint8_t flags;
+    uint8_t order;     /* VT-d's, of the registers' count of pages */
+    uint16_t segment;  /* AMD-Vi's */
+    uint16_t function; /* AMD-Vi's */
+};
+
 struct iommu_vendor {
     const char *name;
     uint64_t format;

@@ -90,22 +90,39 @@ static const char *lack_of(const struct unit *unit)
     return NULL;
 }
 
+/*@ requires is_physical(table) && \valid_read(walk) && is_physical(walk->entry);
+    assigns \nothing; */
+static struct listing read_drhd(struct span table, const struct acpi_walk *walk)
+{
+    struct listing listing = {0};
+
+    if (span_read(acpi_entry(walk, sizeof(uint16_t)), 0, sizeof(uint16_t)) == DRHD_TYPE) {
+        const struct span dmar = span_part(table, 0, sizeof(struct dmar), "the DMAR is too short");
+        const struct span drhd = acpi_entry(walk, sizeof(struct drhd));
+
+        listing.is_unit = true;
+        listing.registers = SPAN_FIELD(drhd, struct drhd, registers);
+        listing.flags = SPAN_FIELD(dmar, struct dmar, flags);
+        listing.order = SPAN_FIELD(drhd, struct drhd, order) & DRHD_ORDER_MASK;
+    }
+    return listing;
+}
+
 static const char *survey(struct span table)
 {
     struct acpi_walk walk = acpi_walk(table, sizeof(struct dmar), true);
     const char *lack = NULL;
 
     while (lack == NULL && acpi_next(&walk)) {
-        if (span_read(walk.entry, 0, sizeof(uint16_t)) == DRHD_TYPE) {
-            const struct span drhd = acpi_entry(&walk, sizeof(struct drhd));
-            const uint64_t order = SPAN_FIELD(drhd, struct drhd, order) & DRHD_ORDER_MASK;
-            struct unit *unit =
-                unit_at(SPAN_FIELD(drhd, struct drhd, registers), PAGE_SIZE * BIT(order));
+        const struct listing listing = read_drhd(table, &walk);
+
+        if (listing.is_unit) {
+            struct unit *unit = unit_at(listing.registers, PAGE_SIZE * BIT(listing.order));
 
             if (unit == NULL) {
                 return PAST_LIMITS;
             }
-            unit->flags = SPAN_FIELD(table, struct dmar, flags);
+            unit->flags = listing.flags;
             lack = lack_of(unit);
         }
     }

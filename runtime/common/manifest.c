@@ -1,8 +1,6 @@
 #include "common/manifest.h"
 
-#include <string.h>
-
-#define DIGIT_BITS 4
+#define DECIMAL_COUNT 10
 #define DIGIT_COUNT 16
 
 static const char digits[] = "0123456789abcdef";
@@ -18,20 +16,37 @@ void hexadecimal_encode(const void *object, size_t size, char *text)
     *text = '\0';
 }
 
+/* The count of digits for any other character. */
+/*@ assigns \nothing;
+    ensures \result <= DIGIT_COUNT && (\result < DIGIT_COUNT ==> character != 0); */
+static unsigned digit_value(char character)
+{
+    if ('0' <= character && character <= '9') {
+        return (unsigned)(character - '0');
+    }
+    return 'a' <= character && character <= 'f' ? (unsigned)(character - 'a') + DECIMAL_COUNT
+                                                : DIGIT_COUNT;
+}
+
 bool hexadecimal_decode(void *object, size_t size, const char *text)
 {
-    uint8_t *bytes = object;
+    char *bytes = object;
+    unsigned high = 0;
 
-    memset(object, 0, size);
-    for (size_t index = 0; index < 2 * size; index++, text++) {
-        int value = *text >= 'a' ? *text - 'a' + ('9' - '0' + 1) : *text - '0';
+    /*@ loop invariant index <= 2 * size;
+        loop invariant \forall integer i; 0 <= i < index ==> \at(text[i], Pre) != 0;
+        loop assigns index, high, bytes[0 .. size - 1];
+        loop variant 2 * size - index; */
+    for (size_t index = 0; index < 2 * size; index++) {
+        unsigned value = digit_value(text[index]);
 
-        if (value < 0 || value >= DIGIT_COUNT || digits[value] != *text) {
+        if (value == DIGIT_COUNT) {
             return false;
         }
-        bytes[index / 2] = (uint8_t)(bytes[index / 2] << DIGIT_BITS | value);
+        bytes[index / 2] = (char)(high * DIGIT_COUNT + value);
+        high = value;
     }
-    return *text == '\0';
+    return text[2 * size] == '\0';
 }
 
 void file_facts_encode(const struct file_facts *facts, char *text)

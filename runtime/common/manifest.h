@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "hypercalls.h"
+
 #define MANIFEST_MAGIC UINT64_C(0x3178626968706d41) /* "Amphibx1" */
 #define MANIFEST_ALIGNMENT 4096
 
@@ -64,6 +66,12 @@ _Static_assert(sizeof(struct file_facts) == 56, "it has no padding, and the harn
 
 /* `text` has two digits for each byte, and a terminator. */
 void hexadecimal_encode(const void *object, size_t size, char *text);
+
+/*@ requires \valid((char *)object + (0 .. size - 1)) && 2 * size <= SIZE_MAX;
+    requires \exists integer end; end >= 0 && \valid_read(text + (0 .. end)) && text[end] == 0 &&
+        \separated(text + (0 .. end), (char *)object + (0 .. size - 1));
+    assigns ((char *)object)[0 .. size - 1];
+    ensures \result ==> \old(text[2 * size]) == 0; */
 bool hexadecimal_decode(void *object, size_t size, const char *text);
 
 void file_facts_encode(const struct file_facts *facts, char *text);
@@ -79,10 +87,33 @@ struct manifest {
     char records[];
 };
 
+/*@ predicate are_records(char *records, integer size) =
+        \valid_read(records + (0 .. size - 1)) && (size == 0 || records[size - 1] == 0);
+
+    predicate points_into(char *text, char *records, integer size) =
+        \base_addr(text) == \base_addr(records) && 0 < text - records < size; */
+
 /* `address` is the manifest's own, in guest-physical memory. */
+/*@ requires address <= UINT32_MAX;
+    requires \valid_read({&manifest->magic, &manifest->frame_limit, &manifest->vcpu_count,
+        &manifest->program_address, &manifest->program_size, &manifest->records_size});
+    requires manifest->records_size <= MANIFEST_RECORDS_LIMIT ==>
+        \valid_read(&manifest->records[0] + (0 .. manifest->records_size - 1));
+    assigns \nothing;
+    ensures \result ==> are_records(&manifest->records[0], manifest->records_size) &&
+        0 < manifest->vcpu_count <= AMPHIBOX_VCPU_COUNT &&
+        manifest->frame_limit <= AMPHIBOX_PAGE_COUNT &&
+        address + sizeof(struct manifest) + manifest->records_size <= manifest->program_address &&
+        manifest->program_address + manifest->program_size <= UINT32_MAX; */
 bool manifest_is_valid(const struct manifest *manifest, uint64_t address);
 
 /* The text of the next record of a kind after `previous`, or of the first after null. */
+/*@ requires are_records(records, size) && size <= MANIFEST_RECORDS_LIMIT && (char)kind != 0;
+    requires previous == \null || points_into(previous, records, size);
+    assigns \nothing;
+    ensures \result == \null || (points_into(\result, records, size) && \result[-1] == (char)kind &&
+        (\result == records + 1 || \result[-2] == 0) &&
+        (previous == \null || \result > previous)); */
 const char *records_next(const char *records, size_t size, enum record_kind kind,
                          const char *previous);
 

@@ -34,18 +34,34 @@ size_t component_dots(const char *text)
     return length <= 2 && memcmp(text, "..", length) == 0 ? length : 0;
 }
 
-bool path_is_canonical(const char *path)
+bool path_bytes_are_canonical(const char *path, size_t length)
 {
-    if (strcmp(path, "/") == 0) {
-        return true;
+    if (path[0] != '/' || length == 1) {
+        return path[0] == '/';
     }
-    do {
-        if (*path != '/' || component_length(path + 1) == 0 || component_dots(path + 1) != 0) {
+    /*@ loop invariant \forall integer i;
+            0 <= i < index && path[i] == '/' ==> !names_nothing(path, i);
+        loop assigns index;
+        loop variant length - index; */
+    for (size_t index = 0; index < length; index++) {
+        const char *rest = &path[index + 1];
+
+        if (path[index] != '/') {
+            continue;
+        }
+        if (*rest == '.') {
+            rest += rest[1] == '.' ? 2 : 1;
+        }
+        if (*rest == '/' || *rest == '\0') {
             return false;
         }
-        path += 1 + component_length(path + 1);
-    } while (*path != '\0');
+    }
     return true;
+}
+
+bool path_is_canonical(const char *path)
+{
+    return path_bytes_are_canonical(path, strlen(path));
 }
 
 bool path_is_within(const char *path, const char *folder)

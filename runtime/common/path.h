@@ -7,8 +7,24 @@
 
 #define LINK_DEPTH_LIMIT 40
 
+/*@ predicate ends_component(char character) = character == '/' || character == 0;
+
+    predicate names_nothing(char *path, integer slash) =
+        ends_component(path[slash + 1]) ||
+        (path[slash + 1] == '.' && (ends_component(path[slash + 2]) ||
+            (path[slash + 2] == '.' && ends_component(path[slash + 3]))));
+
+    predicate is_canonical(char *path, integer length) =
+        path[0] == '/' && (length == 1 ||
+            \forall integer i; 0 <= i < length && path[i] == '/' ==> !names_nothing(path, i)); */
+
 /* Judges the spelling only: whether a component is a link is the file system's to say. */
 bool path_is_canonical(const char *path);
+
+/*@ requires \valid_read(path + (0 .. length)) && path[length] == 0;
+    assigns \nothing;
+    ensures \result != 0 <==> is_canonical(path, length); */
+bool path_bytes_are_canonical(const char *path, size_t length);
 
 /* Whether `path` is `folder` or lies beneath it. */
 bool path_is_within(const char *path, const char *folder);

@@ -235,11 +235,12 @@ static const char *loading_fault(const struct options *options, const void *file
     if (fault != NULL) {
         return fault;
     }
-    if (program_has_segment(file, PT_INTERP, 0) &&
+    if (program_has_segment(file, program_segments(file), PT_INTERP, 0) &&
         image_next_record(RECORD_INTERPRETER, NULL) == NULL) {
         return "malformed ELF file: it does not name its interpreter";
     }
-    if (program_has_segment(file, PT_LOAD, PF_W | PF_X) && !options->allow_jit) {
+    if (program_has_segment(file, program_segments(file), PT_LOAD, PF_W | PF_X) &&
+        !options->allow_jit) {
         return "its code is writable, which needs --allow-jit";
     }
     return NULL;

@@ -185,7 +185,6 @@ void arguments_prepend(struct arguments *arguments, const char *word);
 struct elf_image {
     struct node *file;
     bool is_trusted;
-    uint64_t segments_offset;
     Elf64_Ehdr header;
     Elf64_Phdr segments[SEGMENT_COUNT_LIMIT];
     char path[PATH_MAX];

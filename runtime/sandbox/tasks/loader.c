@@ -32,9 +32,9 @@ struct placement {
     uint64_t end;
 };
 
-_Static_assert(offsetof(struct elf_image, segments) ==
-                   offsetof(struct elf_image, header) + sizeof(Elf64_Ehdr),
-               "the copy of the headers looks like the start of a file");
+_Static_assert(MOVABLE_PROGRAM_BASE + PROGRAM_SPREAD * PAGE_SIZE <= PROGRAM_BIAS_LIMIT &&
+                   PROGRAM_BIAS_LIMIT + SEGMENT_ADDRESS_LIMIT <= USER_END,
+               "a segment stays in the program's part of the address space");
 
 static const char platform[] = "x86_64";
 
@@ -44,15 +44,13 @@ int elf_read(struct elf_image *image)
     uint64_t size = (uint64_t)image->file->status.st_size;
 
     if (node_read(image->file, header, sizeof *header, 0) != sizeof *header ||
-        header->e_phnum > SEGMENT_COUNT_LIMIT || header->e_phoff > size) {
+        program_header_fault(header, size) != NULL) {
         return -ENOEXEC;
     }
     size_t table_size = header->e_phnum * sizeof *image->segments;
 
-    image->segments_offset = header->e_phoff;
-    header->e_phoff = sizeof *header;
-    if (node_read(image->file, image->segments, table_size, image->segments_offset) != table_size ||
-        program_fault(header, size) != NULL) {
+    if (node_read(image->file, image->segments, table_size, header->e_phoff) != table_size ||
+        program_segments_fault(header, image->segments, size) != NULL) {
         return -ENOEXEC;
     }
     return 0;
@@ -85,21 +83,19 @@ static uint64_t random_offset(uint64_t pages)
 
 static int map_segment(const struct elf_image *image, const Elf64_Phdr *segment, uint64_t bias)
 {
-    uint64_t lead = segment->p_vaddr % PAGE_SIZE;
+    struct segment_pages pages = program_segment_pages(segment, bias);
     struct region region = {
-        .start = page_floor(bias + segment->p_vaddr),
-        .end = page_ceiling(bias + segment->p_vaddr + segment->p_memsz),
+        .start = pages.start,
+        .end = pages.end,
         .protection = ((segment->p_flags & PF_R) != 0 ? PROT_READ : 0) |
                       ((segment->p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
                       ((segment->p_flags & PF_X) != 0 ? PROT_EXEC : 0),
         .backing = image->is_trusted ? BACKING_TRUSTED : BACKING_PRIVATE,
         .file = image->file,
+        .offset = pages.offset,
+        .byte_count = pages.byte_count,
     };
 
-    if (segment->p_filesz > 0) {
-        region.offset = segment->p_offset - lead;
-        region.byte_count = lead + segment->p_filesz;
-    }
     return region_map(region);
 }
 
@@ -122,8 +118,8 @@ static int map_image(const struct elf_image *image, uint64_t base, struct placem
             return error;
         }
         placement->end = page_ceiling(start + segment->p_memsz);
-        if (image->segments_offset - segment->p_offset < segment->p_filesz) {
-            placement->segments_address = start + image->segments_offset - segment->p_offset;
+        if (image->header.e_phoff - segment->p_offset < segment->p_filesz) {
+            placement->segments_address = start + image->header.e_phoff - segment->p_offset;
         }
     }
     mapping_name(image->file, image->path);
@@ -214,7 +210,8 @@ static struct region choose_stack(const struct elf_image *program)
                            .protection = PROT_READ | PROT_WRITE,
                            .flags = REGION_STACK};
 
-    if (jit_allowed && program_has_segment(&program->header, PT_GNU_STACK, PF_X)) {
+    if (jit_allowed &&
+        program_has_segment(&program->header, program->segments, PT_GNU_STACK, PF_X)) {
         stack.protection |= PROT_EXEC;
     }
     stack.start = stack.end - page_floor(smaller(larger(wanted, SMALLEST_STACK), LARGEST_STACK));

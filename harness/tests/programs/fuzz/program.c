@@ -25,7 +25,7 @@ static void check_loadable(const Elf64_Ehdr *header, size_t size)
                        header->e_entry < end;
     }
     assert(end <= SEGMENT_ADDRESS_LIMIT && enters_code);
-    assert(program_has_segment(header, PT_LOAD, PF_X));
+    assert(program_has_segment(header, segments, PT_LOAD, PF_X));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
