@@ -149,5 +149,6 @@ def test_only_bearssl_uses_a_guests_vector_registers_or_segments(build: Path) ->
     functions = re.findall(r"<(\S+)>:\n((?:.+\n)+)", listing.stdout.decode())
     users = {name for name, code in functions if re.search(r"%([xyz]?mm\d|st\b|[fg]s:)", code)}
     assert "br_sha256_init" in users
-    others = {name for name in users if not name.startswith(("br_sha2", "sha2small_"))}
+    library = ("br_sha2", "sha2small_", "br_hmac_", "process_key")
+    others = {name for name in users if not name.startswith(library)}
     assert others == {"vmx_enter", "vmx_wait_for_nmi", "vmx_count_nmi"}, "VMX switches GS"
