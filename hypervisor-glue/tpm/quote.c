@@ -120,12 +120,17 @@ void quote_begin(const void *qualifying_data)
 bool quote_end(struct quote *quote)
 {
     const uint32_t size = take_number(sizeof(size));
+    struct quote received;
 
-    if (size > sizeof(quote->signed_quote)) {
+    if (size > sizeof(received.signed_quote)) {
         return false;
     }
-    zero_bytes(quote, sizeof(*quote));
-    copy_bytes(quote->pcrs, pcrs, sizeof(pcrs));
-    take_bytes(quote->signed_quote, size);
-    return !response_is_spoiled();
+    zero_bytes(&received, sizeof(received));
+    copy_bytes(received.pcrs, pcrs, sizeof(pcrs));
+    take_bytes(received.signed_quote, size);
+    if (response_is_spoiled()) {
+        return false;
+    }
+    copy_bytes(quote, &received, sizeof(received));
+    return true;
 }

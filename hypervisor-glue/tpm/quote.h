@@ -21,7 +21,7 @@ void quote_start(void);
 /* Builds the command. */
 void quote_begin(const void *qualifying_data);
 
-/* Reads its response. False if that is malformed. */
+/* Reads its response. If that is malformed, gives false and leaves the quote as it was. */
 bool quote_end(struct quote *quote);
 
 #endif
