@@ -41,6 +41,7 @@ def review(configuration: Configuration) -> None:
         )
     if configuration.tpm:
         _review_tpm(configuration)
+        swtpm.warn_if_cpus_differ(configuration)
     swtpm.warn_if_granted(configuration)
     if configuration.kind == "intel":
         bochs.check(configuration)
@@ -94,6 +95,7 @@ def boot(configuration: Configuration, console: int, held: Sequence[int] = ()) -
         if configuration.tpm:
             key = platform_key.from_console(os.pread(console, platform_key.CAPTURE_SIZE_LIMIT, 0))
             keep_beside_tpm(platform_key.LOCAL_NAME, key.encode())
+            keep_beside_tpm(swtpm.CPU_COUNT, str(configuration.cpus).encode())
         yield machine
 
 

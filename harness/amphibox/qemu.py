@@ -45,7 +45,7 @@ def launch(configuration: Configuration, ports: Sequence[socket.socket], console
     if configuration.firmware == "uefi":
         arguments = variation.hypervisor_arguments
         discs = [open_boot_disc(arguments, kernel_arguments, measured=configuration.tpm)]
-        booting = uefi.flash_options(measured=configuration.tpm)
+        booting = uefi.firmware_options(measured=configuration.tpm)
         booting += uefi.disc_options(discs[0], BEHIND_IOMMU)
     else:
         discs = []
@@ -78,12 +78,14 @@ def command_line(
 ) -> list[str]:
     """To be run in the build folder."""
     variation = Variation.from_environment()
+    # Told through the CMOS that a reset is a waking, OVMF would run unmeasured code from RAM.
+    reboots = variation.reboots and not configuration.tpm
     options = [
         ("-machine", "q35,sata=off,smbus=off,vmport=off"),
         ("-accel", TAKING_TURNS if configuration.cpus > 1 else "tcg,thread=multi"),
         ("-cpu", "max"),
         ("-smp", str(configuration.cpus)),
-        ("-action", f"reboot={'reset' if variation.reboots else 'shutdown'}"),
+        ("-action", f"reboot={'reset' if reboots else 'shutdown'}"),
         ("-m", f"{configuration.total_mebibytes}M"),
         ("-display", "none"),
         ("-nic", "none"),

@@ -21,6 +21,7 @@ SETUP_PROGRAM = "swtpm_setup"
 INSTALL_ADVICE = "apt-get install --no-install-recommends swtpm swtpm-tools"
 
 LOCK = "lock"
+CPU_COUNT = "cpus"
 STATE = "state"
 UNFINISHED_STATE = "state.new"
 STATE_FILE = "tpm2-00.permall"
@@ -41,6 +42,16 @@ def warn_if_granted(configuration: Configuration) -> None:
                     f"the grant {quoted(share.path)} shows the machine's Linux the emulated TPM's "
                     "secrets; set AMPHIBOX_HOME to a folder outside it"
                 )
+
+
+def warn_if_cpus_differ(configuration: Configuration) -> None:
+    path = settings.tpm_folder() / CPU_COUNT
+    last = path.read_bytes() if os.path.exists(path) else b""
+    if last.isdigit() and last.decode() != str(configuration.cpus):
+        tell(
+            f"the last measured boot had --cpus {last.decode()}; the firmware measures that "
+            "number, so this machine has other keys and another platform key"
+        )
 
 
 @contextmanager

@@ -12,6 +12,14 @@ MEASURED_CODE = "/usr/share/OVMF/OVMF_CODE.fd"
 MEASURED_VARIABLES = "/usr/share/OVMF/OVMF_VARS.fd"
 INSTALL_ADVICE = "apt-get install --no-install-recommends ovmf"
 
+# Debian's OVMF measures its own variables into PCR 0. These options keep the size of RAM out of
+# them: no area to wake from, and the same places for both PCI windows. The count of CPUs stays in.
+STEADY_LAYOUT = (
+    ("-global", "ICH9-LPC.disable_s3=1"),
+    ("-machine", "max-ram-below-4g=2G"),
+    ("-m", "maxmem=80G"),
+)
+
 # Past the slots of the grants.
 DISC_SLOT = 0x1D
 
@@ -22,7 +30,7 @@ def check() -> None:
             raise AmphiboxError(f"{path} is not installed; as root, run: {INSTALL_ADVICE}")
 
 
-def flash_options(*, measured: bool) -> list[tuple[str, str]]:
+def firmware_options(*, measured: bool) -> list[tuple[str, str]]:
     """Changes to the variables end with QEMU. OVMF keeps them in RAM if it cannot write them."""
     code = MEASURED_CODE if measured else CODE
     variables = (
@@ -31,6 +39,7 @@ def flash_options(*, measured: bool) -> list[tuple[str, str]]:
     return [
         ("-drive", f"if=pflash,format=raw,readonly=on,file={code}"),
         ("-drive", f"if=pflash,format=raw,{variables}"),
+        *(STEADY_LAYOUT if measured else ()),
     ]
 
 
