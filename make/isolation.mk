@@ -8,7 +8,7 @@ ISOLATION_HEADERS := $(wildcard $(ISOLATION_SOURCE)/*.h $(ISOLATION_SOURCE)/*.in
 ISOLATION_INCLUDES := -iquote hypervisor-glue -iquote runtime/driver -iquote extracted/c
 
 ISOLATION_PROGRAMS := drive_intruder hold_secret kexec misbehave misuse_driver scan_memory
-ISOLATION_PROGRAMS += race_driver
+ISOLATION_PROGRAMS += race_driver drive_messenger
 INTRUDER_ATTEMPTS := $(shell sed -n 's/^ *\.macro attempt_//p' $(ISOLATION_SOURCE)/intruder.S)
 wrapped-in = $(shell sed -n 's/.* __wrap_\([a-z0-9_]*\).*/\1/p' $(ISOLATION_SOURCE)/$1)
 FAULTY_FUNCTIONS := $(call wrapped-in,faults.c)
@@ -46,7 +46,7 @@ isolation-products: $(BUILD)/amphibox-recorder.elf $(ISOLATION_BUILD)/jail_runti
 .PHONY: isolation-products tidy-isolation
 isolation-products: $(BUILD)/amphibox-faulty.elf $(addprefix $(ISOLATION_BUILD)/, \
 	$(ISOLATION_PROGRAMS) $(INTRUDER_ATTEMPTS:%=intruder-%.bin) canary_runtime.bin \
-	chain_runtime.bin event_runtime.bin churn_runtime.bin probe.ko)
+	chain_runtime.bin event_runtime.bin churn_runtime.bin messenger_runtime.bin probe.ko)
 
 tidy-isolation: $(KERNEL_STAMP)
 	clang-tidy --quiet $(ISOLATION_PROGRAMS:%=$(ISOLATION_SOURCE)/%.c) -- -std=gnu11 \

@@ -6,8 +6,6 @@
 /* Beside the interrupt controllers, this has registers that configure memory and watchdogs. */
 #define CHIPSET_START 0xFEC00000
 #define CHIPSET_LENGTH 0x400000
-#define TPM_START 0xFED40000
-#define TPM_LENGTH 0x5000
 
 /* AMD's way to the registers that place the ACPI ports and start the watchdog. */
 #define AMD_POWER_DATA_PORT 0xCD7
@@ -84,7 +82,6 @@ size_t guards_start(const struct memory_map *memory, size_t region_count)
         guard_ports(QEMU_DMA_PORT, sizeof(uint64_t), NULL);
         guard_ports(QEMU_APIC_PORT, sizeof(uint16_t), NULL);
     }
-    guard_registers(TPM_START, TPM_LENGTH, NULL);
     guard_registers(CHIPSET_START, CHIPSET_LENGTH, serve_read_only);
     return add_guarded_regions(memory, region_count);
 }

@@ -75,6 +75,8 @@ class Fault(IntEnum):
     OPEN_INVD = 8
     OPEN_GUARDS = 20
     NO_DEVICE_FLUSH = 30
+    LIBRARY_REGISTERS = 50
+    SHORT_RESPONSE = 51
 
 
 @dataclass

@@ -23,6 +23,8 @@
 
 #define GUARD_LIMIT 128
 #define SPARE_RESET_PORT 0xCE0
+#define RESPONSE_SIZE_END 6
+#define SHORT_RESPONSE_SIZE 20
 
 enum fault {
     FAULT_NONE,
@@ -36,6 +38,8 @@ enum fault {
     FAULT_OPEN_INVD, /* under SVM; VMX has no such switch */
     FAULT_OPEN_GUARDS = 20,
     FAULT_NO_DEVICE_FLUSH = 30,
+    FAULT_LIBRARY_REGISTERS = 50,
+    FAULT_SHORT_RESPONSE,
 };
 
 struct guard {
@@ -68,6 +72,8 @@ _Noreturn void __real_scrub_and_call(void (*ending)(void));
 void __real_write_back(const void *start, size_t length);
 void __real_effect_zero(uint64_t frame);
 void __real_iommu_flush(void);
+void __real_library_leave(void);
+size_t __real_device_receive(uint8_t *response);
 void __real_extended_state_load(const struct extended_state *state);
 void __real_hypercall_yield(struct cpu *cpu, uint64_t code);
 void __real_br_sha224_update(br_sha256_context *context, const void *bytes, size_t length);
@@ -192,6 +198,25 @@ void __wrap_extended_state_load(const struct extended_state *state)
     if (fault != FAULT_SHARED_REGISTERS) {
         __real_extended_state_load(state);
     }
+}
+
+void __wrap_library_leave(void)
+{
+    if (fault != FAULT_LIBRARY_REGISTERS) {
+        __real_library_leave();
+    }
+}
+
+/* The TPM's response reports success, and by its own header ends amid its parameters. */
+size_t __wrap_device_receive(uint8_t *response)
+{
+    const size_t size = __real_device_receive(response);
+
+    if (fault == FAULT_SHORT_RESPONSE) {
+        response[RESPONSE_SIZE_END - 2] = 0;
+        response[RESPONSE_SIZE_END - 1] = SHORT_RESPONSE_SIZE;
+    }
+    return size;
 }
 
 void __wrap_hypercall_yield(struct cpu *cpu, uint64_t code)
