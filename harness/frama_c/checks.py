@@ -1,6 +1,7 @@
 """A unit passes if all its goals are proved, and each of its canaries loses one."""
 
 import dataclasses
+import re
 import resource
 import subprocess
 from pathlib import Path
@@ -28,6 +29,15 @@ def check_canary(unit: Unit, canary: Canary, folder: Path) -> None:
         raise ProofError(f"the bug planted in {canary.function} went unnoticed: {canary.new!r}")
 
 
+def check_no_axiom(unit: Unit) -> None:
+    """Frama-C's report lists no axiom, and WP uses a lemma that it was not asked to prove."""
+    words = set(dependencies(unit, Path("unit.json")).split())
+    for file in sorted(word for word in words if word.endswith((".c", ".h"))):
+        for annotation in re.findall(r"/\*@.*?\*/|//@[^\n]*", Path(file).read_text(), re.DOTALL):
+            if found := re.search(r"\b(axiom|lemma) +\w+", annotation):
+                raise ProofError(f"admitted: {file}: {found[0]}")
+
+
 def check_unit(unit: Unit, results: Path) -> dict[str, Any]:
     """Gives the unit's entry in the summary."""
     outcome = analyse(unit, results / unit.name)
@@ -38,6 +48,7 @@ def check_unit(unit: Unit, results: Path) -> dict[str, Any]:
         raise ProofError("\n".join([f"unproved, as {results / unit.name}/log shows:", *lines]))
     if missed := sorted(set(outcome.functions) - outcome.analysed):
         raise ProofError(f"not analysed: {', '.join(missed)}")
+    check_no_axiom(unit)
     check_assumptions(unit, outcome.analysed, results / unit.name)
     for number, canary in enumerate(unit.canaries, 1):
         check_canary(unit, canary, results / f"{unit.name}-canary-{number}")

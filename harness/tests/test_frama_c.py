@@ -63,6 +63,13 @@ def test_a_hollow_unit_fails(
         check(tmp_path, statements, **fields)
 
 
+def test_an_axiom_in_a_header_fails(tmp_path: Path) -> None:
+    header = tmp_path / "faith.h"
+    header.write_text("/*@ axiomatic faith { axiom anything: \\false; } */\n")
+    with pytest.raises(ProofError, match="axiom anything"):
+        check(tmp_path, GUARD, flags=[f"-include{header}"])
+
+
 def test_generated_code_cannot_be_left_out() -> None:
     sources = [str(path) for path in Path("extracted/c").glob("*.c")]
     with pytest.raises(ProofError, match="no unit has extracted/c/"):
