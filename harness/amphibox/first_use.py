@@ -5,6 +5,7 @@ import os
 from amphibox import attestation, evidence, host, measuring, owner
 from amphibox.errors import AmphiboxError, quoted, tell
 from amphibox.options import Options
+from amphibox.owner_tool import RefusedError
 
 NONCE_SIZE = 32
 
@@ -17,6 +18,14 @@ def attest_here(options: Options) -> evidence.Verified:
 
 
 def prepare(options: Options) -> None:
+    try:
+        _prepare(options)
+    except RefusedError as refusal:
+        # The status of the owner's commands would pass for the program's own.
+        raise AmphiboxError(str(refusal)) from None
+
+
+def _prepare(options: Options) -> None:
     """Packs each folder that is absent or empty, and releases it to this very run."""
     unused = [folder for folder in dict.fromkeys(options.secure) if owner.is_unused(folder)]
     if host.is_chosen(options.machine) or options.from_manifest is not None:
