@@ -15,6 +15,7 @@ from support import Argument, execute, wait_until
 
 QEMU = ("qemu-system-x86_64", "-M", "q35", "-accel", "tcg", "-nodefaults", "-no-reboot")
 LINUX_OPTIONS = "console=ttyS0 quiet panic=-1"
+KERNEL_PARAGRAPHS = 0x1F4
 
 
 def console_of(
@@ -127,6 +128,14 @@ def test_a_bad_kernel_is_refused(
     assert_refused(console_of(build, kernel), cause)
 
 
+def test_a_bzimage_that_ends_before_its_entry_is_refused(build: Path, tmp_path: Path) -> None:
+    content = bytearray((build / "kernel/vmlinuz").read_bytes()[: 1 << 20])
+    content[KERNEL_PARAGRAPHS : KERNEL_PARAGRAPHS + 4] = (1).to_bytes(4, "little")
+    kernel = tmp_path / "kernel"
+    kernel.write_bytes(content)
+    assert_refused(console_of(build, kernel), "entry point is outside")
+
+
 @pytest.mark.slow
 def test_debians_bzimage_boots_with_ram_above_4_gib(build: Path) -> None:
     console = console_of(build, build / "kernel/vmlinuz", ("-m", "3G"))
@@ -140,5 +149,6 @@ def test_only_bearssl_uses_a_guests_vector_registers_or_segments(build: Path) ->
     functions = re.findall(r"<(\S+)>:\n((?:.+\n)+)", listing.stdout.decode())
     users = {name for name, code in functions if re.search(r"%([xyz]?mm\d|st\b|[fg]s:)", code)}
     assert "br_sha256_init" in users
-    others = {name for name in users if not name.startswith(("br_sha2", "sha2small_"))}
+    library = ("br_sha2", "sha2small_", "br_hmac_", "process_key")
+    others = {name for name in users if not name.startswith(library)}
     assert others == {"vmx_enter", "vmx_wait_for_nmi", "vmx_count_nmi"}, "VMX switches GS"
