@@ -130,7 +130,11 @@ def explain(given: Policy, subject: str) -> Iterator[str]:
             yield "  as no rule covers it"
         else:
             yield f"{label} {MEANINGS[answer.target]}"
-            yield f"  by the built-in rule for {_safe(answer.rule)}"
+            origin = "built-in" if answer.origin == "built-in" else "implied"
+            yield f"  by the {origin} rule for {_safe(answer.rule)}"
+        for process, place in given.host_processes:
+            if kind == "path" and os.path.normpath(process.path) == answer.name:
+                yield f"  but executing it starts a program outside the sandbox, by {place}"
 
 
 def _winner(

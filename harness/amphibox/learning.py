@@ -182,6 +182,12 @@ def _derive(uses: Uses, options: Options, wide: Options) -> tuple[Rules, bool]:
         bare.allow_jit = True
         return set(measuring.inputs_of(bare, programs.survey(bare)).texts(*IMPLIED))
 
+    writable = [os.path.realpath(grant.path).rstrip("/") for grant in wide.grants if grant.writable]
+    changed, created, removed = (
+        {path for path in paths if any(is_within(path, place) for place in writable)}
+        for paths in (uses.changed, uses.created - {*writable}, uses.removed - {*writable})
+    )
+    uses = uses._replace(changed=changed, created=created, removed=removed)
     deriver = Deriver(uses, is_wanted, trusted, kept)
     return deriver.derive(implied_by, shares.working_folder()), deriver.needs_jit
 

@@ -54,6 +54,7 @@ class Options(argparse.Namespace):
     routes: Sequence[Route] = ()
     routed_folders: Sequence[str] = ()  # those of `secure` that appear only where routes say
     places: Mapping[str, str] = MappingProxyType({})  # FILE:LINE, by key
+    rule_places: Mapping[str, str] = MappingProxyType({})  # likewise, by resource
     # Only --from-manifest sets these.
     records: bytes | None = None
     program_file: str | None = None

@@ -65,6 +65,8 @@ class Policy:
         return [(route, place) for route, place in spelled if route is not None] + self.routes
 
     def warnings(self) -> Iterator[str]:
+        if not (self.settings or self.routes or self.host_processes):
+            yield "the policy is empty, so it grants nothing and routes nothing"
         paths = [rule for rule in self.rules() if rule[0].kind == "path"]
         ruled = {os.path.realpath(route.resource): (route, place) for route, place in paths}
         for file in self.files:
@@ -79,6 +81,9 @@ class Policy:
         """What the flags then add to. A command ignores the keys for which it has no option."""
         options = Options(action=given.action, flags=given.flags)
         options.places = {setting.key: str(setting.place) for setting in self.settings}
+        named = [(route.resource, place) for route, place in self.rules()]
+        named += [(process.path, place) for process, place in self.host_processes]
+        options.rule_places = {name: str(place) for name, place in named}
         options.routes = [route for route, _ in self.routes]
         options.host_processes = [process for process, _ in self.host_processes]
         actions = actions_of(parser)

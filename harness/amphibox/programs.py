@@ -21,6 +21,7 @@ from amphibox.errors import (
     STATUS_CANNOT_RUN,
     STATUS_FAILURE,
     STATUS_NOT_FOUND,
+    STDOUT,
     AmphiboxError,
     LauncherError,
     quoted,
@@ -98,7 +99,8 @@ def explain(options: Options, names: Iterable[str]) -> bytes:
     command += [word for rule in options.host_processes for word in rule.launcher_arguments()]
     command += [word for name in names for word in ("--explain", name)]
     with MemoryFile() as output:
-        if (status := progress.run("reading the rules", command, output.descriptor)) != 0:
+        status = progress.run("reading the rules", command, output.descriptor, options.rule_places)
+        if status != 0:
             raise LauncherError(max(os.waitstatus_to_exitcode(status), STATUS_FAILURE))
         return output.content()
 
@@ -138,7 +140,9 @@ def _launch_here(activity: str, options: Options, named: list[Endpoint], flags: 
     # Where the statistics go is not measured, but that they are wanted may be.
     flags = [*flags, *_stats_arguments(options, options.stats and os.devnull)]
     with _host_command(options, named, _vcpus_among(options, 1), flags) as command:
-        status = os.waitstatus_to_exitcode(progress.run(activity, command))
+        status = os.waitstatus_to_exitcode(
+            progress.run(activity, command, STDOUT, options.rule_places)
+        )
     if status != 0:
         raise LauncherError(status if status > 0 else STATUS_FAILURE)
 

@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from amphibox.errors import STDERR, STDOUT
@@ -33,8 +33,13 @@ def step(activity: str) -> Iterator[None]:
         _line.release()
 
 
-def run(activity: str, command: list[str], output: int = STDOUT) -> int:
-    """Runs a program with no environment, and gives its wait status. Its messages come after."""
+def run(
+    activity: str, command: list[str], output: int = STDOUT, places: Mapping[str, str] | None = None
+) -> int:
+    """Runs a program with no environment, and gives its wait status. Its messages come after.
+
+    `places` has the lines of a policy on which the subjects of such messages stand.
+    """
     with open(os.memfd_create("messages"), "rb") as messages:
         redirections = [
             (os.POSIX_SPAWN_DUP2, output, STDOUT),
@@ -45,8 +50,18 @@ def run(activity: str, command: list[str], output: int = STDOUT) -> int:
             _, wait_status = os.waitpid(process, 0)
         messages.seek(0)
         with suppress(OSError):
-            os.write(STDERR, messages.read())
+            os.write(STDERR, _located(messages.read(), places or {}))
     return wait_status
+
+
+def _located(messages: bytes, places: Mapping[str, str]) -> bytes:
+    """The launcher ends a message's subject with a colon."""
+    text = os.fsdecode(messages)
+    found = [(text.find(f"{lead}{name}: "), name) for name in places for lead in " :"]
+    _, subject = min((pair for pair in found if pair[0] >= 0), default=(0, None))
+    if subject is None:
+        return messages
+    return os.fsencode(text.replace("amphibox: ", f"amphibox: {places[subject]}: ", 1))
 
 
 def _draw(activity: str, finished: threading.Event) -> None:

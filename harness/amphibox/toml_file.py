@@ -109,6 +109,8 @@ def _explain(path: str, text: str, error: tomllib.TOMLDecodeError) -> AmphiboxEr
     line = lines[number - 1][: 16 * WORD_LIMIT]
     if cause.startswith(("Cannot overwrite", "Cannot declare", "Duplicate")):
         advice = "give a key once, with a list, and begin each of several tables with [[...]]"
+    elif line.startswith("```"):
+        advice = "remove the lines of Markdown's fence"
     elif "\0" in line:
         advice = "save the file as UTF-8"
     elif re.search("[\u2018\u2019\u201c\u201d]", line):

@@ -189,7 +189,8 @@ class Deriver:
         while not is_spellable(path):
             path, reason = os.path.dirname(path), "holds a name that is not UTF-8"
         cover = self._cover(path)
-        if cover != key and (cover is None or key != "ro"):
+        overlaps = path in self._kept and self._kept[path].key != "ro"
+        if cover != key and (cover is None or key != "ro") and not overlaps:
             self._rules[path] = Rule(key, reason)
 
     def _add_listed(self, folder: str) -> None:

@@ -89,7 +89,8 @@ def parsed(*words: str | Path, command: str = "run") -> dict[str, object]:
     _, options = commands.parse([command, *map(str, words), *["true"] * (command == "run")])
     options.sockets = [request._replace(option="") for request in options.sockets]
     options.routes, options.host_processes = list(options.routes), list(options.host_processes)
-    return {k: v for k, v in vars(options).items() if k not in ("flags", "policies", "places")}
+    origins = ("flags", "policies", "places", "rule_places")
+    return {name: value for name, value in vars(options).items() if name not in origins}
 
 
 def read(here: Path, content: str | bytes, *flags: str, command: str = "run") -> dict[str, object]:
