@@ -1,7 +1,7 @@
 # The service runtime, the launcher, and the programs that test them.
 
 RUNTIME_BUILD := $(BUILD)/runtime
-RUNTIME_SHARED := $(wildcard runtime/common/*.c) extracted/c/syscall_table.c
+RUNTIME_SHARED := $(wildcard runtime/common/*.c) extracted/c/syscall_table.c extracted/c/routes.c
 SECURE_SOURCES := $(wildcard runtime/secure/*.c)
 RUNTIME_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iruntime -Iextracted/c
 RUNTIME_BUILD_FLAGS := -g -Wall -Wextra -Wshadow -Werror -MMD -MP -ffile-prefix-map=$(CURDIR)=.
@@ -22,7 +22,7 @@ SANDBOX_BUILD_FLAGS := $(RUNTIME_BUILD_FLAGS) -O2 -mcmodel=kernel -mno-red-zone 
 	-fno-asynchronous-unwind-tables -fno-strict-aliasing -fno-tree-loop-distribute-patterns \
 	-Wstack-usage=32768
 SANDBOX_SOURCES := $(sort $(shell find runtime/sandbox -name '*.[cS]') $(RUNTIME_SHARED) \
-	$(SECURE_SOURCES) extracted/c/marshal_caller.c extracted/c/routes.c)
+	$(SECURE_SOURCES) extracted/c/marshal_caller.c)
 SANDBOX_OBJECTS := $(call runtime-objects,sandbox,$(SANDBOX_SOURCES))
 
 LAUNCHER_BUILD_FLAGS := $(RUNTIME_BUILD_FLAGS) -O2 -fPIE -fstack-protector-strong \

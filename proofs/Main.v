@@ -4,7 +4,7 @@
 From Amphibox.Spec Require Import Guarantees.
 From Amphibox.Proofs Require Import Machine.Amphibox Monitor.Success.
 From Amphibox.Proofs Require Import Security.Integrity Security.Secrecy Security.Measurement.
-From Amphibox.Proofs Require Marshaler.Accept Marshaler.Soundness Routes.Table.
+From Amphibox.Proofs Require Marshaler.Accept Marshaler.Soundness Routes.Flows.
 From Amphibox.Proofs Require MicroTpm.Access MicroTpm.Refinement Monitor.Channels.
 
 Theorem boot_establishes_invariant : Guarantees.boot_establishes_invariant.
@@ -58,6 +58,12 @@ Proof. exact Proofs.Marshaler.Accept.replies_are_checked. Qed.
 
 Theorem routes_stable : Guarantees.routes_stable.
 Proof. exact Proofs.Routes.Table.table_is_correct. Qed.
+
+Theorem matcher_refines_spec : Guarantees.matcher_refines_spec.
+Proof. exact Proofs.Routes.Matcher.matcher_is_correct. Qed.
+
+Theorem private_data_stays_inside : Guarantees.private_data_stays_inside.
+Proof. exact Proofs.Routes.Flows.private_data_is_kept. Qed.
 
 Theorem channels_know_their_caller : Guarantees.channels_know_their_caller.
 Proof.

@@ -3,7 +3,7 @@
 
 From Amphibox.Spec Require Export Machine.Amphibox Monitor.Validity.
 From Amphibox.Spec Require Export Security.Secrecy Security.Measurement.
-From Amphibox.Spec Require MicroTpm.Rules Syscalls.Marshaling Syscalls.Routes.
+From Amphibox.Spec Require MicroTpm.Rules Routing.Flows Syscalls.Marshaling Syscalls.Routes.
 From Amphibox.Extracted Require Monitor.Dispatch.
 
 (** * The programs implement the specification *)
@@ -67,6 +67,14 @@ Definition replies_validated : Prop :=
 
 (** In [Syscalls.Routes]. *)
 Definition routes_stable : Prop := Routes.routes_are_stable.
+
+(** * Each resource goes where its rule says *)
+
+(** In [Routing.Matching]. What the rules mean is in [Routing.Rules]. *)
+Definition matcher_refines_spec : Prop := Matching.programs_match_rules.
+
+(** In [Routing.Flows]. *)
+Definition private_data_stays_inside : Prop := Flows.keeps_private_data Flows.real_programs.
 
 (** * The micro-TPM serves each domain its own
 

@@ -63,5 +63,5 @@ SUBJECTS = (
     Subject("Monitor", ("proofs/Refinement/Dispatch.v", "proofs/Refinement/Boot.v")),
     Subject("Marshaler", ("proofs/Marshaler/Soundness.v", "proofs/Marshaler/Accept.v")),
     Subject("MicroTpm", ("proofs/MicroTpm/Refinement.v",)),
-    Subject("Routes", ("proofs/Routes/Table.v",)),
+    Subject("Routes", ("proofs/Routes/Flows.v",)),
 )

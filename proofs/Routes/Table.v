@@ -10,7 +10,8 @@ Include Language.Wp.Wp Arrays Routes.Language Routes.Language.
 Arguments store m a row column word !other /.
 
 Ltac numbers :=
-  cbv [is_word in_bounds rows columns no_handle descriptor_limit handle_limit update2] in *; lia.
+  cbv [is_word in_bounds rows columns no_handle descriptor_limit handle_limit update2 key_of
+       name_size_limit rule_limit rule_text_limit rule_kinds rule_path target_limit] in *; lia.
 
 Ltac enter :=
   open_body;
@@ -125,8 +126,8 @@ Qed.
 Lemma table_binds : binds elsewhere m.
 Proof.
   intros descriptor handle flag descriptor_word handle_word flag_word. apply calls_end. enter.
-  unfold either.
-  destruct (_ && _ && _) eqn:valid; steps; try numbers; [|auto].
+  unfold either, route_of.
+  destruct (_ && _ && _ && _) eqn:valid; steps; try numbers; [|auto..].
   apply table_handle_computes; [assumption|]. cbv beta iota. set (old := handle_of m descriptor).
   pose proof (proj1 fine descriptor ltac:(numbers)) as old_range. fold old in old_range.
   pose proof (proj2 fine old) as old_count. pose proof (proj2 fine handle) as new_count.
@@ -137,10 +138,11 @@ Proof.
   (* Any memory with the new entry and the corrected counts will do. *)
   assert (finally : forall m' : memory,
     m' Entries = update2 (m Entries) descriptor 0 (2 * (handle_limit - handle) + flag) ->
-    m' Routes = m Routes ->
+    (forall a, a <> Entries -> a <> Namings -> m' a = m a) ->
     (forall other, 0 <= other < handle_limit ->
        m' Namings other 0 = m Namings other 0 + Z.b2z (handle =? other) - Z.b2z (old =? other)) ->
-    consistent elsewhere m' /\ route_of m' = route_of m /\ old = old /\
+    consistent elsewhere m' /\ (forall a, a <> Entries -> a <> Namings -> m' a = m a) /\
+    old = old /\
     forall other, (handle_of m' other, flag_of m' other)
                   = if other =? descriptor then (handle, flag) else
                     (handle_of m other, flag_of m other)).
@@ -155,7 +157,7 @@ Proof.
     assert (handles : forall other, handle_of m' other
         = if other =? descriptor then handle else handle_of m other)
       by (intros other; specialize (bound other); destruct (other =? descriptor); congruence).
-    split; [split|unfold route_of; now rewrite routes].
+    split; [split|auto].
     - intros other range. rewrite handles. destruct (other =? descriptor); [numbers|now apply fine].
     - intros other range. destruct (proj2 fine other range) as [small counted].
       split; [exact small|].
@@ -168,6 +170,7 @@ Proof.
   cbn [store array_beq app]. unfold update2.
   destruct (Z.eqb_spec handle old) as [same|]; [rewrite same in *|];
     cbn [andb Z.eqb]; steps; apply finally; try reflexivity.
+  all: try (intros []; easy).
   all: intros other range; cbn [store array_beq]; unfold update2; clear finally old_count new_count.
   all: rewrite ?andb_true_r; split_goal_ifs.
   all: repeat match goal with equal : (_ =? _) = true |- _ => apply Z.eqb_eq in equal;
@@ -179,7 +182,7 @@ Lemma routes_are_assigned : assigns elsewhere m.
 Proof.
   intros handle route word. apply calls_end. enter. unfold either.
   pose proof (proj2 fine handle) as counted. destruct (named_here_counts m handle) as [few here].
-  unfold is_named. steps; (split; [exact fine|]); (split; [reflexivity|]); [left|right].
+  unfold is_named. steps; (split; [exact fine|]); (split; [intros []; easy|]); [left|right].
   - do 2 (split; [reflexivity|]). rewrite <- here. clear here. numbers.
   - split; [reflexivity|]. split; [rewrite <- here; clear here; numbers|].
     intros other. unfold route_of, update. cbn [store array_beq]. unfold update2.

@@ -19,7 +19,6 @@
 #define GRANT_LIMIT 1024
 #define TRUSTED_NAME_LIMIT 10000
 #define TRUSTED_SIZE_LIMIT (UINT64_C(1) << 30)
-#define ABSENT_LIMIT 4
 #define ENDPOINT_LIMIT 64
 #define SECURE_FOLDER_LIMIT 8
 
@@ -52,6 +51,8 @@ enum record_kind {
     RECORD_SECURE = 's', /* a secure folder; its identity is the next record, in hexadecimal */
     RECORD_SECURE_IDENTITY = 'I',
     RECORD_OPEN_STREAMS = 'O',
+    RECORD_ROUTE = 'R', /* KIND:NAME; where it goes is the next record: see docs/routing.md */
+    RECORD_ROUTE_TARGET = 'o',
 };
 
 /* A record holds its bytes in hexadecimal. Python believes a compiled module by `modified`. */

@@ -3,12 +3,6 @@
 #include <linux/limits.h>
 #include <string.h>
 
-static const char *const private_places[] = {
-    "/tmp",       "/proc",       "/etc/passwd", "/etc/group",   "/dev/shm",          "/dev/null",
-    "/dev/zero",  "/dev/full",   "/dev/random", "/dev/urandom", "/dev/tty",          "/dev/fd",
-    "/dev/stdin", "/dev/stdout", "/dev/stderr", "/proc/self",   "/proc/thread-self",
-};
-
 size_t component_length(const char *text)
 {
     size_t length = 0;
@@ -115,16 +109,4 @@ bool path_names_a_library(const char *path)
         end--;
     }
     return end >= suffix_length && memcmp(path + end - suffix_length, ".so", suffix_length) == 0;
-}
-
-bool grant_prevails(const char *grant, const char *path)
-{
-    for (size_t index = 0; index < sizeof private_places / sizeof *private_places; index++) {
-        const char *place = private_places[index];
-
-        if (path_is_within(path, place) && strlen(place) > strlen(grant)) {
-            return false;
-        }
-    }
-    return true;
 }

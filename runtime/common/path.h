@@ -46,10 +46,4 @@ const char *skip_slashes(const char *text);
 /* 1 if the text starts with the component ".", 2 if with "..", else 0. */
 size_t component_dots(const char *text);
 
-/*
- * Whether a grant that contains `path` really serves it. It does not where one of the sandbox's own
- * places, such as /tmp, is the longer match.
- */
-bool grant_prevails(const char *grant, const char *path);
-
 #endif

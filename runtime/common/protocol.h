@@ -82,6 +82,7 @@ enum ending {
     ENDING_FOLDER_WITHOUT_TPM, /* cause: ENODEV or EIO */
     ENDING_FOLDER_IN_DEBUG,
     ENDING_FOLDER_FAILED, /* cause: ENOSPC or EIO */
+    ENDING_STREAM_FAILED, /* code: the standard stream */
 };
 
 _Static_assert(FORM_COUNT <= ENDING_CODE_MASK, "a form fits in an ending's code");

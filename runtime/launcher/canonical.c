@@ -25,10 +25,26 @@ static void record_link(const char *path, const char *target, enum links links)
 {
     if (links == LINKS_TRUSTED) {
         trust_link(path, target);
-    } else {
+    } else if (links == LINKS_FOLLOWED) {
         image_add_record(RECORD_LINK, path);
         image_add_record(RECORD_TARGET, target);
     }
+}
+
+/* As readlink does. */
+static ssize_t read_measured_link(const char *path, char *target)
+{
+    static const enum record_kind kinds[] = {RECORD_LINK, RECORD_TRUSTED_LINK};
+
+    for (size_t index = 0; index < sizeof kinds / sizeof *kinds; index++) {
+        for (const char *link = NULL; (link = image_next_record(kinds[index], link)) != NULL;) {
+            if (strcmp(link, path) == 0) {
+                return snprintf(target, PATH_MAX, "%s", image_next_record(RECORD_TARGET, link));
+            }
+        }
+    }
+    errno = EINVAL;
+    return -1;
 }
 
 int canonicalize(const char *path, enum links links, char *canonical)
@@ -61,7 +77,8 @@ int canonicalize(const char *path, enum links links, char *canonical)
         if (links == LINKS_IGNORED) {
             continue;
         }
-        ssize_t length = readlink(canonical, target, sizeof target - 1);
+        ssize_t length = links == LINKS_MEASURED ? read_measured_link(canonical, target)
+                                                 : readlink(canonical, target, sizeof target - 1);
 
         if (length < 0) {
             outcome = errno == EINVAL ? outcome : errno;

@@ -19,8 +19,7 @@ size_t permit_count;
 
 static _Noreturn void refuse(const struct permit *permit, const char *cause)
 {
-    fail(STATUS_OWN_FAILURE, "%s %s: %s", permit->listens ? "--listen" : "--connect",
-         permit->option, cause);
+    fail(STATUS_OWN_FAILURE, "%s %s: %s", permit->flag, permit->option, cause);
 }
 
 static bool parse_host(int family, const char *text, struct endpoint *endpoint)
@@ -57,6 +56,21 @@ static void parse_server(struct permit *permit)
     free(host);
 }
 
+static void parse_address(struct permit *permit, char *text)
+{
+    if (permit->listens) {
+        parse_port(permit, permit->option);
+    } else {
+        parse_server(permit);
+    }
+    hexadecimal_encode(&permit->endpoint, sizeof permit->endpoint, text);
+}
+
+void endpoint_spell(const char *flag, const char *option, bool is_port, char *text)
+{
+    parse_address(&(struct permit){.flag = flag, .option = option, .listens = is_port}, text);
+}
+
 void endpoint_add(const char *option, bool listens)
 {
     if (permit_count == ENDPOINT_LIMIT) {
@@ -66,7 +80,8 @@ void endpoint_add(const char *option, bool listens)
     struct permit *permit = &permits[permit_count++];
     char text[PATH_MAX];
 
-    *permit = (struct permit){.option = option, .listens = listens};
+    *permit = (struct permit){
+        .flag = listens ? "--listen" : "--connect", .option = option, .listens = listens};
     if (strchr(option, '/') != NULL) {
         int error = canonicalize(option, LINKS_FOLLOWED, text);
 
@@ -78,12 +93,7 @@ void endpoint_add(const char *option, bool listens)
         }
         permit->path = duplicate(text);
     } else {
-        if (listens) {
-            parse_port(permit, option);
-        } else {
-            parse_server(permit);
-        }
-        hexadecimal_encode(&permit->endpoint, sizeof permit->endpoint, text);
+        parse_address(permit, text);
     }
     image_add_record(listens ? RECORD_LISTEN : RECORD_CONNECT, text);
 }

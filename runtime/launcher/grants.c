@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 #include "common/path.h"
-#include "launcher/launcher.h"
+#include "launcher/routes.h"
 
 /* From Linux's sources: its uapi headers lack them. */
 #define CONFIGFS_MAGIC 0x62656570
@@ -32,6 +32,61 @@ static const uint32_t control_systems[] = {
 
 struct grant grants[GRANT_LIMIT];
 size_t grant_count;
+
+/* The number in the route of a grant's rule is the grant's index. */
+static struct rule_room room;
+
+static void require_room(bool fits)
+{
+    if (!fits) {
+        fail(STATUS_OWN_FAILURE,
+             "the grants, routes and trusted paths make more than %lu rules, or their names more "
+             "than %lu KiB; name a folder that holds them",
+             RULE_LIMIT, RULE_TEXT_LIMIT >> 10);
+    }
+}
+
+static void start_table_once(void)
+{
+    if (rule_rows == NULL) {
+        rules_start(&room);
+    }
+}
+
+static uint64_t route_of(const char *path)
+{
+    start_table_once();
+    return route_find(RULE_PATH, path);
+}
+
+static void add_rule(size_t index)
+{
+    start_table_once();
+    require_room(rule_add(RULE_PATH, grants[index].path, TO_LINUX, index));
+}
+
+void grants_yield_table(const char *records, size_t size)
+{
+    rules_start(&room);
+    require_room(rules_load(records, size));
+}
+
+void grants_withhold_routes(void)
+{
+    size_t number = 0;
+
+    rules_start(&room);
+    for (const char *text = NULL; (text = image_next_record(RECORD_ROUTE, text)) != NULL;) {
+        struct routed rule;
+
+        if (routed_parse(&rule, text, "deny") && rule.name[0] == '/') {
+            rule_add(RULE_PATH, rule.name, TO_DENY, number++);
+        }
+    }
+    for (size_t index = 0; index < grant_count; index++) {
+        add_rule(index);
+    }
+}
 
 static int open_restricted(int base, const char *path, uint64_t flags, uint64_t restrictions)
 {
@@ -134,7 +189,15 @@ static struct grant *find_or_open(const char *flag, const char *path)
     if (error != 0) {
         fail(STATUS_OWN_FAILURE, "%s %s: %s", flag, path, strerror(error));
     }
+    add_rule(grant_count);
     return &grants[grant_count++];
+}
+
+void grant_imagine(const char *path)
+{
+    require_room(grant_count < GRANT_LIMIT);
+    grants[grant_count] = (struct grant){duplicate(path), RIGHT_CHANGE, -1, -1, ""};
+    add_rule(grant_count++);
 }
 
 void grant_add(const char *path, uint64_t right)
@@ -152,15 +215,14 @@ void grant_add(const char *path, uint64_t right)
 
 const struct grant *grant_for(const char *path)
 {
-    const struct grant *longest = NULL;
+    uint64_t route = route_of(path);
 
-    for (const struct grant *grant = grants; grant < grants + grant_count; grant++) {
-        if (path_is_within(path, grant->path) &&
-            (longest == NULL || path_is_within(grant->path, longest->path))) {
-            longest = grant;
-        }
-    }
-    return longest != NULL && grant_prevails(longest->path, path) ? longest : NULL;
+    return route_target(route) == TO_LINUX ? &grants[route_number(route)] : NULL;
+}
+
+bool share_a_rule(const char *path, const char *other)
+{
+    return route_of(path) == route_of(other);
 }
 
 bool holds_a_grant(const char *path)

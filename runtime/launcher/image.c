@@ -11,7 +11,7 @@
 #include "common/program.h"
 #include "common/script.h"
 #include "hypercalls.h"
-#include "launcher/launcher.h"
+#include "launcher/routes.h"
 
 #define RUNTIME_SIZE_LIMIT AMPHIBOX_FRAME_SIZE
 
@@ -201,7 +201,7 @@ static void describe_sandbox(const struct options *options, const char *program)
                              grant->path);
         }
     }
-    if (image_next_record(RECORD_PROGRAM, NULL) == NULL) {
+    if (program != NULL && image_next_record(RECORD_PROGRAM, NULL) == NULL) {
         describe_static_program(options, program);
     }
     for (char **word = options->command; *word != NULL; word++) {
@@ -215,6 +215,26 @@ static void describe_sandbox(const struct options *options, const char *program)
     for (char **variable = options->environment; *variable != NULL; variable++) {
         image_add_record(RECORD_ENVIRONMENT, *variable);
     }
+}
+
+/* Leaves the table of rules as the sandbox will have it. */
+static void describe(const struct options *options, const char *path, const char *file)
+{
+    routes_describe();
+    describe_trust(options, file);
+    describe_sandbox(options, path);
+    describe_observation(options);
+    grants_yield_table(records, records_size);
+    routes_check();
+}
+
+void image_explain(const struct options *options)
+{
+    char found[PATH_MAX];
+    const char *path = options->command[0] != NULL ? find_program(options, found) : NULL;
+
+    describe(options, path, options->program_file != NULL ? options->program_file : path);
+    routes_explain(options->explained);
 }
 
 static size_t aligned(size_t offset)
@@ -260,10 +280,9 @@ struct image image_build(const struct options *options)
         records_size = 0;
         load_records(options->records);
     } else {
-        describe_trust(options, file);
-        describe_sandbox(options, path);
-        describe_observation(options);
+        describe(options, path, file);
     }
+    grants_withhold_routes();
 
     size_t manifest_address = aligned(runtime.size);
     struct manifest manifest = {

@@ -33,6 +33,7 @@ struct options {
     char **environment; /* ends with null */
     char **trusted;     /* ends with null */
     char **secure;      /* ends with null */
+    char **explained;   /* ends with null */
     bool open_streams;
     const char *save_trust;
     const char *load_trust;
@@ -139,6 +140,9 @@ bool path_search(const struct options *options, const char *name, char *found);
 
 struct image image_build(const struct options *options);
 
+/* In place of that, for --explain. The program may be missing. */
+void image_explain(const struct options *options);
+
 /* domain.c: both say the same of an image, one to the driver and one to a hash. */
 
 /* Returns the open device. */
@@ -158,7 +162,8 @@ int attest_accept_evidence(const void *evidence, size_t size);
 
 enum links {
     LINKS_FOLLOWED,
-    LINKS_TRUSTED, /* followed, and then the same in the sandbox whatever Linux says */
+    LINKS_TRUSTED,  /* followed, and then the same in the sandbox whatever Linux says */
+    LINKS_MEASURED, /* only those that the manifest has are followed */
     LINKS_IGNORED
 };
 
@@ -186,8 +191,14 @@ int open_without_links(int base, const char *path, uint64_t flags);
 
 void grant_add(const char *path, uint64_t right);
 
+/* For --explain: a read-write grant of a canonical path that need not exist. */
+void grant_imagine(const char *path);
+
 /* The grant that serves a canonical path, or null. */
 const struct grant *grant_for(const char *path);
+
+/* Whether one grant, route or place of the sandbox's own covers both, or none covers either. */
+bool share_a_rule(const char *path, const char *other);
 
 bool holds_a_grant(const char *path);
 
@@ -259,6 +270,10 @@ const char *supply_latest(void);
 /* After every other grant. */
 void secure_add(const struct options *options);
 bool secure_is_used(void);
+
+/* For a route: returns the folder's canonical path. The second tells if --secure names it too. */
+char *secure_add_folder(const char *typed);
+bool secure_is_named(const char *folder);
 
 /* Adds the records of a secure folder, after those of trust. False if the grant is not one. */
 bool secure_describe(const struct grant *grant);

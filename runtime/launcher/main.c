@@ -25,6 +25,10 @@ int main(int count, char **words)
     report_start();
     raise_descriptor_limit();
     options_parse(count, words, &options);
+    if (options.explained[0] != NULL) {
+        image_explain(&options);
+        return 0;
+    }
     if (!options.check_only && options.nonce == NULL) {
         broker_start();
     }

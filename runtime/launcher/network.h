@@ -9,6 +9,7 @@
 
 /* One --listen or --connect. */
 struct permit {
+    const char *flag;
     const char *option;
     bool listens;
     struct endpoint endpoint; /* zero for a path; only a port for --listen */
@@ -22,6 +23,9 @@ extern size_t permit_count;
 
 void endpoint_add(const char *option, bool listens);
 void endpoint_add_name(const char *setting);
+
+/* Spells a port, or an address and a port, as a record does. Fails in the name of the flag. */
+void endpoint_spell(const char *flag, const char *option, bool is_port, char *text);
 
 /* Fails if a --listen address is in use. With `stand_ins` the Nth path's socket is `stand_ins`/N.
  */

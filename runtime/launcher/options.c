@@ -8,6 +8,7 @@
 #include "launcher/broker/broker.h"
 #include "launcher/launcher.h"
 #include "launcher/network.h"
+#include "launcher/routes.h"
 
 #define DEFAULT_MEMORY (UINT64_C(512) << 20)
 #define LONGEST_TIMEOUT 1e9
@@ -17,6 +18,7 @@ static const char usage[] =
     "usage: amphibox-launcher --runtime FILE [--ro PATH]... [--rw PATH]... [--trust PATH]... "
     "[--listen PORT|PATH]... [--connect ADDRESS:PORT|PATH]... [--host NAME=ADDRESS]... "
     "[--socket-folder FOLDER] [--secure FOLDER]... [--open-streams] "
+    "[--route KIND:NAME --to TARGET [--to-file NAME]]... [--explain KIND:NAME]... "
     "[--allow-jit] [--env NAME=VALUE]... [--memory BYTES] [--vcpus N] [--timeout SECONDS] "
     "[--host-process PATH --host-argument WORD...]... "
     "[--trace] [--learn FILE] [--gdb PORT] [--stats FILE] [--count-calls] "
@@ -38,6 +40,10 @@ static const struct option known_options[] = {
     {"trust", required_argument, NULL, 'T'},
     {"secure", required_argument, NULL, 'U'},
     {"open-streams", no_argument, NULL, 'O'},
+    {"route", required_argument, NULL, '1'},
+    {"to", required_argument, NULL, '2'},
+    {"to-file", required_argument, NULL, '3'},
+    {"explain", required_argument, NULL, '4'},
     {"save-trust", required_argument, NULL, 'S'},
     {"load-trust", required_argument, NULL, 'L'},
     {"listen", required_argument, NULL, 'l'},
@@ -182,6 +188,16 @@ static void apply(int option, char *value, struct options *options)
     case 'O':
         options->open_streams = true;
         break;
+    case '1':
+        routes_add(value);
+        break;
+    case '2':
+    case '3':
+        routes_complete(value, option == '3');
+        break;
+    case '4':
+        append_path(options->explained, value);
+        break;
     case 'S':
         options->save_trust = value;
         break;
@@ -275,10 +291,12 @@ void options_parse(int count, char **words, struct options *options)
         .environment = calloc(fixed_count + (size_t)count, sizeof(char *)),
         .trusted = calloc((size_t)count + 1, sizeof(char *)),
         .secure = calloc((size_t)count + 1, sizeof(char *)),
+        .explained = calloc((size_t)count + 1, sizeof(char *)),
         .frame_limit = DEFAULT_MEMORY / AMPHIBOX_FRAME_SIZE,
         .vcpu_count = 1,
     };
-    if (options->environment == NULL || options->trusted == NULL || options->secure == NULL) {
+    if (options->environment == NULL || options->trusted == NULL || options->secure == NULL ||
+        options->explained == NULL) {
         fail(STATUS_OWN_FAILURE, "%s", strerror(errno));
     }
     memcpy(options->environment, fixed_environment, sizeof fixed_environment);
@@ -286,7 +304,7 @@ void options_parse(int count, char **words, struct options *options)
     for (int option; (option = getopt_long(count, words, "+", known_options, NULL)) != -1;) {
         apply(option, optarg, options);
     }
-    if (options->runtime == NULL || optind == count) {
+    if (options->runtime == NULL || (optind == count && options->explained[0] == NULL)) {
         fail(STATUS_OWN_FAILURE, "%s", usage);
     }
     if (options->load_trust != NULL && options->trusted[0] != NULL) {

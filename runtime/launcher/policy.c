@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/path.h"
+#include "common/rules.h"
 #include "launcher/network.h"
 #include "launcher/serve.h"
 
@@ -98,7 +99,8 @@ static int bind_path(struct call *call, size_t index)
     if ((rights_of_grant(grant) & right_needed(call, policy)) == 0) {
         return -EROFS;
     }
-    if (policy->subject == SUBJECT_REMOVAL && (holds_a_grant(path) || holds_a_permit(path))) {
+    if (policy->subject == SUBJECT_REMOVAL &&
+        (holds_a_grant(path) || holds_a_permit(path) || rules_pin(0, rules_ask(0, path)) != 0)) {
         return -EBUSY;
     }
     call->created_rights = rights_of_grant(grant);

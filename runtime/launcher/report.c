@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/path.h"
+#include "common/rules.h"
 #include "hypercalls.h"
 #include "launcher/launcher.h"
 #include "launcher/network.h"
@@ -247,6 +248,9 @@ static _Noreturn void report_ending(uint64_t ending, int code)
     switch (ending) {
     case ENDING_OUT_OF_MEMORY:
         fail(STATUS_SIGNAL_BASE + SIGKILL, "the program was killed: it needs more than --memory");
+    case ENDING_STREAM_FAILED:
+        fail(STATUS_OWN_FAILURE, "the route of stream:%s: what it leads to cannot be opened",
+             stream_names[code % STANDARD_STREAM_COUNT]);
     case ENDING_BAD_MANIFEST:
         fail(STATUS_OWN_FAILURE, "the service runtime refused its manifest; is it of this build?");
     case ENDING_UNSUITABLE_CPU:

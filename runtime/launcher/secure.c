@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "common/path.h"
-#include "launcher/launcher.h"
+#include "launcher/routes.h"
 
 static struct {
     const char *typed;
@@ -16,7 +16,9 @@ static struct {
 } folders[SECURE_FOLDER_LIMIT];
 
 static size_t folder_count;
+static size_t named_count; /* by --secure, and these come first */
 static bool streams_are_closed;
+static bool only_explains; /* so a folder may have yet to be made */
 
 bool secure_is_used(void)
 {
@@ -34,18 +36,18 @@ static bool is_secure(const struct grant *grant)
 }
 
 /* The links on the way are measured, or Linux could lead the path to a folder that it can read. */
-static void add_folder(const char *typed)
+char *secure_add_folder(const char *typed)
 {
     char path[PATH_MAX];
     int error = canonicalize(typed, LINKS_TRUSTED, path);
 
-    if (error != 0) {
+    if (error != 0 && !(only_explains && error == ENOENT)) {
         fail(STATUS_OWN_FAILURE, "--secure %s: %s", typed, strerror(error));
     }
     const struct grant *outer = grant_for(path);
 
     if (outer != NULL && is_secure(outer) && strcmp(outer->path, path) == 0) {
-        return;
+        return outer->path;
     }
     if (folder_count == SECURE_FOLDER_LIMIT) {
         fail(STATUS_OWN_FAILURE, "more than %d secure folders", SECURE_FOLDER_LIMIT);
@@ -54,16 +56,34 @@ static void add_folder(const char *typed)
         fail(STATUS_OWN_FAILURE, "--secure %s: a grant or another secure folder overlaps it",
              typed);
     }
-    grant_add(path, RIGHT_CHANGE);
+    if (only_explains) {
+        grant_imagine(path);
+    } else {
+        grant_add(path, RIGHT_CHANGE);
+    }
     folders[folder_count].typed = typed;
     folders[folder_count++].grant = &grants[grant_count - 1];
+    return grants[grant_count - 1].path;
+}
+
+bool secure_is_named(const char *folder)
+{
+    for (size_t index = 0; index < named_count; index++) {
+        if (strcmp(folders[index].grant->path, folder) == 0) {
+            return true;
+        }
+    }
+    return false;
 }
 
 void secure_add(const struct options *options)
 {
+    only_explains = options->explained[0] != NULL;
     for (char **typed = options->secure; *typed != NULL; typed++) {
-        add_folder(*typed);
+        secure_add_folder(*typed);
     }
+    named_count = folder_count;
+    routes_add_folders();
     if (options->open_streams && !secure_is_used()) {
         fail(STATUS_OWN_FAILURE, "--open-streams needs --secure");
     }
@@ -109,7 +129,7 @@ static void require_nothing_within(size_t index)
 
 bool secure_describe(const struct grant *grant)
 {
-    uint8_t digest[br_sha256_SIZE];
+    uint8_t digest[br_sha256_SIZE] = {0};
     char text[2 * sizeof digest + 1];
     size_t index = 0;
 
@@ -120,7 +140,11 @@ bool secure_describe(const struct grant *grant)
         return false;
     }
     require_nothing_within(index);
-    hash_identity(index, digest);
+    if (only_explains) {
+        digest[0] = (uint8_t)index;
+    } else {
+        hash_identity(index, digest);
+    }
     hexadecimal_encode(digest, sizeof digest, text);
     for (const char *seen = NULL;
          (seen = image_next_record(RECORD_SECURE_IDENTITY, seen)) != NULL;) {

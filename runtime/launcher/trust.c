@@ -105,7 +105,7 @@ static int is_not_dots(const struct dirent *entry)
     return component_dots(entry->d_name) == 0;
 }
 
-/* The longest path wins, so a grant or one of the sandbox's own places is left out. */
+/* The longest path wins, so a grant, a route or one of the sandbox's own places is left out. */
 static void add_listing(const char *folder)
 {
     struct dirent **entries = NULL;
@@ -118,10 +118,7 @@ static void add_listing(const char *folder)
         errno = ENAMETOOLONG;
         require(path_append(path, entries[index]->d_name, strlen(entries[index]->d_name)), folder);
         free(entries[index]);
-
-        const struct grant *grant = grant_for(path);
-
-        if (grant_prevails(folder, path) && (grant == NULL || strcmp(grant->path, path) != 0)) {
+        if (share_a_rule(folder, path)) {
             add_object(path);
         }
     }
@@ -183,8 +180,10 @@ void trust_measure(const struct options *options, const char *program)
 {
     char canonical[PATH_MAX];
 
-    libraries_add_program(options, program);
-    scripts_add_program(options, program);
+    if (program != NULL) {
+        libraries_add_program(options, program);
+        scripts_add_program(options, program);
+    }
     for (char **path = options->trusted; *path != NULL; path++) {
         trust_path(*path, canonical);
     }

@@ -94,7 +94,8 @@ struct file *file_create(int flags, mode_t type, const char *path);
 void file_open_inside(struct file *file, struct node *node,
                       const struct file_operations *operations);
 
-/* Once a form has created the file's handle. It is closed with the file. */
+/* Once the file has a route to Linux, and a form has created its handle. It is closed with the
+ * file. */
 void file_open_forwarded(struct file *file, const struct file_operations *operations);
 
 /* An open file inside, with a nameless node of its own. `type` is 0 for eventfd and its kin. */
@@ -106,8 +107,12 @@ struct file *file_hold(struct file *file);
 /* Never sleeps. Gives Linux's result if it closed a forwarded file. */
 int64_t file_drop(struct file *file);
 
-/* Only while no descriptor names the file. */
-void file_set_route(const struct file *file, bool is_forwarded);
+/*
+ * Before a file is open: gives it the route that the rules give a name, and tells if that leads to
+ * Linux. The second is for a connection. A file that gets neither is inside.
+ */
+bool file_route(const struct file *file, uint64_t kind, const char *name);
+void file_route_like(const struct file *file, const struct file *listener);
 
 bool file_is_forwarded(const struct file *file);
 
@@ -151,6 +156,9 @@ int descriptor_find(uint32_t lowest);
 
 /* Takes over one reference, even if it gives -EMFILE. A null file gives -ENFILE. */
 int descriptor_add(struct file *file, bool close_on_execute);
+
+/* The same at the start, for a standard stream. */
+void descriptor_place(struct file *file, unsigned stream);
 int64_t descriptor_close(uint64_t descriptor);
 
 /* Of one that is open. */
@@ -328,8 +336,12 @@ int resolve(uint64_t folder, uint64_t address, unsigned flags, struct location *
 int resolve_text(uint64_t folder, const char *text, unsigned flags, struct location *location);
 int resolve_descriptor(struct file *file, struct location *location);
 
-/* The target of the link there, unterminated, and its length. `target` holds PATH_MAX. */
+/* files/look.c: the target of the link there, unterminated, and its length. `target` holds
+ * PATH_MAX. */
 int64_t location_read_link(const struct location *location, char *target);
+
+/* Whether the program may be told the target of this link of Linux's. It spoils the location. */
+bool link_may_be_told(struct location *link, const char *target);
 
 /* Passes on the result of a forwarded change, and notes it if a read-only grant refused it. */
 int64_t change_outcome(const struct location *location, int64_t result);

@@ -9,6 +9,7 @@
 #include "sandbox/host_processes.h"
 #include "sandbox/memory.h"
 #include "sandbox/process.h"
+#include "sandbox/routing.h"
 #include "sandbox/secure_folders.h"
 #include "sandbox/tasks/internal.h"
 
@@ -44,6 +45,7 @@ struct registers *runtime_main(void)
     const void *program = direct_pointer(manifest->program_address);
 
     pages_start(manifest->program_address + manifest->program_size, manifest->frame_limit);
+    routing_start(manifest);
     secure_folders_find();
     tasks_start();
     identity_start();
@@ -58,6 +60,7 @@ struct registers *runtime_main(void)
 
     host_processes_provide();
     secure_folders_start();
+    routing_open_streams();
     execute_first(first_file);
 
     struct registers *registers = program_registers();

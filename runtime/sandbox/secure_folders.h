@@ -15,7 +15,6 @@
 void secure_folders_find(void);
 
 bool secure_folders_exist(void);
-bool streams_are_closed(void);
 
 /* In place of a run: gives evidence that shows each folder's identity and counter. */
 _Noreturn void secure_folders_attest(void);
@@ -29,9 +28,6 @@ void secure_folders_end(void);
 
 /* Brings the next commit forward to the scheduler's next turn. */
 void secure_folders_hurry(void);
-
-bool path_is_secure(const char *path);
-bool path_holds_secure_folder(const char *path);
 
 /* Commits the node's whole folder. */
 int stored_commit(const struct node *node);

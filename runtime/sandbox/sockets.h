@@ -4,10 +4,10 @@
 
 #include <stdbool.h>
 
-/* Reads --listen and --connect from the manifest. Call it once the view has its grants. */
+/* Puts the sockets that rules name in the view. Call it once the view has its grants. */
 void sockets_start(void);
 
-/* Whether --listen names this canonical path. No grant supplies it. */
+/* Whether a rule lets a socket be bound at this canonical path. No grant supplies it. */
 bool path_is_listened(const char *path);
 
 #endif

@@ -42,8 +42,9 @@ Definition looks_up (m : memory) : Prop :=
 Definition binds (elsewhere : Z -> Z) (m : memory) : Prop :=
   forall descriptor handle flag, is_word descriptor -> is_word handle -> is_word flag ->
   exists old m', ends_with Programs.table_bind [descriptor; handle; flag] m old m' [] /\
-    consistent elsewhere m' /\ route_of m' = route_of m /\
+    consistent elsewhere m' /\ (forall a, a <> Entries -> a <> Namings -> m' a = m a) /\
     if (descriptor <? descriptor_limit) && (handle <=? no_handle) && (flag <=? 1)
+       && ((handle =? no_handle) || negb (route_of m handle =? route_backing))
     then old = handle_of m descriptor /\
          forall other,
            (handle_of m' other, flag_of m' other)
@@ -53,7 +54,7 @@ Definition binds (elsewhere : Z -> Z) (m : memory) : Prop :=
 Definition assigns (elsewhere : Z -> Z) (m : memory) : Prop :=
   forall handle route, is_word handle ->
   exists done m', ends_with Programs.route_assign [handle; route] m done m' [] /\
-    consistent elsewhere m' /\ m' Entries = m Entries /\
+    consistent elsewhere m' /\ (forall a, a <> Routes -> m' a = m a) /\
     (done = 0 /\ m' = m /\ (handle_limit <= handle \/ is_named elsewhere m handle) \/
      done = 1 /\ ~ is_named elsewhere m handle /\
      forall other, route_of m' other = update (route_of m) handle route other).

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "routes.h"
+#include "common/rules.h"
 #include "sandbox/boundary/slots.h"
 #include "sandbox/memory.h"
 #include "sandbox/tasks.h"
@@ -92,6 +92,21 @@ static int refusal(uint64_t status)
     return status == MARSHAL_DENIED ? -EBADF : -EINVAL;
 }
 
+/* It judges the very bytes that would cross. The marshaler has found each path terminated. */
+static bool paths_are_admitted(const struct form *form, const struct marshal_frame *frame)
+{
+    for (size_t index = 0; index < ARGUMENT_COUNT; index++) {
+        enum policy_subject subject = form->policies[index].subject;
+        const char *path = (const char *)frame->request + frame->input_places[index];
+
+        if (subject != SUBJECT_NONE && subject != SUBJECT_ADDRESS &&
+            rules_admit(rules_ask(0, path)) == 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static int64_t cross(struct call *call, bool sleeps)
 {
     struct marshal_frame *frame = &call->frame;
@@ -101,6 +116,9 @@ static int64_t cross(struct call *call, bool sleeps)
 
     if (status != MARSHAL_OK) {
         return refusal(status);
+    }
+    if (!paths_are_admitted(&forms[exchange->request.form], frame)) {
+        return -ENOENT;
     }
     memcpy(exchange->request.values, frame->values, sizeof frame->values);
     exchange->request_size = frame->input_places[ARGUMENT_COUNT];

@@ -2,11 +2,10 @@
 #include <errno.h>
 #include <linux/close_range.h>
 
-#include "routes.h"
+#include "common/rules.h"
 #include "sandbox/files/locks.h"
 #include "sandbox/memory.h"
 #include "sandbox/process.h"
-#include "sandbox/secure_folders.h"
 #include "sandbox/tasks.h"
 
 struct descriptors {
@@ -51,9 +50,6 @@ static struct descriptors *create_table(void)
 static bool adopt_stream(struct file *file)
 {
     struct stat status;
-
-    file_set_route(file, true);
-
     int64_t flags = FORWARD(FORM_GET_FLAGS, file_handle(file), F_GETFL);
 
     if (flags < 0 || FORWARD(FORM_FSTAT, file_handle(file), POINTER(&status)) != 0) {
@@ -65,7 +61,10 @@ static bool adopt_stream(struct file *file)
     return true;
 }
 
-/* The launcher starts with the streams as handles 0 to 2, and these are the first files. */
+/*
+ * The launcher starts with the streams as handles 0 to 2, and these are the first files. One that
+ * is routed elsewhere is never opened and never dropped: no request can name it, even to close it.
+ */
 struct descriptors *descriptors_start(void)
 {
     struct descriptors *descriptors = create_table();
@@ -78,7 +77,10 @@ struct descriptors *descriptors_start(void)
     for (uint32_t stream = 0; stream < STANDARD_STREAM_COUNT; stream++) {
         struct file *file = file_of_handle(stream);
 
-        if (adopt_stream(file) && !streams_are_closed()) {
+        if (!file_route(file, RULE_STREAM, stream_names[stream])) {
+            continue;
+        }
+        if (adopt_stream(file)) {
             replace(descriptors, stream, file, false);
         } else {
             file_drop(file);
@@ -185,6 +187,11 @@ int descriptor_add(struct file *file, bool close_on_execute)
 
     file_drop(file);
     return descriptor;
+}
+
+void descriptor_place(struct file *file, unsigned stream)
+{
+    replace(current_process()->descriptors, stream, file, false);
 }
 
 int64_t descriptor_close(uint64_t descriptor)

@@ -1,7 +1,7 @@
 /* Open files. Linux knows a forwarded one by its handle, and never sees a descriptor's number. */
 #include <errno.h>
 
-#include "routes.h"
+#include "common/rules.h"
 #include "sandbox/files/locks.h"
 #include "sandbox/memory.h"
 #include "sandbox/tasks.h"
@@ -11,11 +11,23 @@ static struct file *files[HANDLE_LIMIT];
 /* Every handle below this is in use. */
 static unsigned lowest_free;
 
-void file_set_route(const struct file *file, bool is_forwarded)
+/* No descriptor names a file that is not yet open, or no longer. */
+static void require_unnamed(uint64_t is_assigned)
 {
-    if (route_assign(file->handle, is_forwarded ? ROUTE_FORWARDED : ROUTE_INSIDE) == 0) {
+    if (is_assigned == 0) {
         __builtin_trap();
     }
+}
+
+bool file_route(const struct file *file, uint64_t kind, const char *name)
+{
+    require_unnamed(route_open(file->handle, kind, rules_ask(0, name)));
+    return file_is_forwarded(file);
+}
+
+void file_route_like(const struct file *file, const struct file *listener)
+{
+    require_unnamed(route_inherit(file->handle, listener->handle));
 }
 
 struct file *file_create(int flags, mode_t type, const char *path)
@@ -50,8 +62,10 @@ void file_open_inside(struct file *file, struct node *node,
 
 void file_open_forwarded(struct file *file, const struct file_operations *operations)
 {
+    if (!file_is_forwarded(file)) {
+        __builtin_trap();
+    }
     file->operations = operations;
-    file_set_route(file, true);
 }
 
 struct file *file_create_unnamed(int flags, mode_t type, const struct file_operations *operations)
@@ -101,7 +115,7 @@ int64_t file_drop(struct file *file)
     }
     int64_t result = file->operations != NULL ? close_file(file) : 0;
 
-    file_set_route(file, false);
+    require_unnamed(route_release(file->handle));
     files[file->handle] = NULL;
     lowest_free = (unsigned)smaller(lowest_free, file->handle);
     runtime_free(file->path);
@@ -111,7 +125,7 @@ int64_t file_drop(struct file *file)
 
 bool file_is_forwarded(const struct file *file)
 {
-    return handle_routes[file->handle] == ROUTE_FORWARDED;
+    return handle_routes[file->handle] != ROUTE_INSIDE;
 }
 
 uint64_t file_handle(const struct file *file)

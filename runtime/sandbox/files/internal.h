@@ -69,6 +69,20 @@ void notice_name(const struct location *location, mode_t mode, uint32_t event);
 /* For the node's watchers, and its folder's if `path` leads to it. Either may be null. */
 void notice_node(const struct node *node, const char *path, uint32_t event);
 
+/* links.c */
+
+/* Whether it is a usual path of a standard stream, and that now leads to Linux. */
+bool target_is_forwarded_stream(const char *target);
+
+/* Of a name that has just been looked for, found or not; and of the place where a walk ends. */
+bool location_is_secret(const struct location *location);
+bool location_holds_secrets(const struct location *location);
+
+/* look.c */
+
+/* Finds what is at the location's path, following nothing. `holder` is its folder, or null. */
+int location_look(struct location *location, struct node *holder);
+
 /* outside_file.c */
 
 /* As file_open_forwarded, for a standard stream or what was opened by its path. */

@@ -1,4 +1,4 @@
-/* Making, removing and moving names. None moves between inside, outside and secure folders. */
+/* Making, removing and moving names. The matcher lets none move from one route to another. */
 #include <errno.h>
 #include <linux/fs.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 #include "sandbox/files/internal.h"
 #include "sandbox/memory.h"
 #include "sandbox/process.h"
-#include "sandbox/secure_folders.h"
+#include "sandbox/routing.h"
 
 static int add_name(const struct location *location, struct node *node)
 {
@@ -171,16 +171,13 @@ static int64_t pair_outcome(const struct location *from, const struct location *
     return result;
 }
 
-static const struct mount *mount_at(const struct location *location)
+/* A process's folder in a granted /proc is inside, whatever the rules say. */
+static uint64_t judge_move(const struct location *from, const struct location *to)
 {
-    const struct node *node = location->node != NULL ? location->node : location->parent;
-
-    return node != NULL ? node->stored.mount : NULL;
-}
-
-static bool share_a_system(const struct location *from, const struct location *to)
-{
-    return location_is_outside(from) == location_is_outside(to) && mount_at(from) == mount_at(to);
+    if (location_is_outside(from) != location_is_outside(to)) {
+        return MOVE_ACROSS;
+    }
+    return rules_judge_move(rules_ask(0, location_path(from)), rules_ask(1, to->path));
 }
 
 /* What is replaced is held, so that its watchers hear of the move before its end. */
@@ -234,12 +231,12 @@ static int64_t rename_at(const uint64_t *argument, uint32_t flags)
     if (error != 0) {
         return error;
     }
-    if (!share_a_system(&from, &to)) {
+    uint64_t verdict = judge_move(&from, &to);
+
+    if (verdict == MOVE_ACROSS) {
         return -EXDEV;
     }
-    /* If Linux claimed to have moved an ancestor, current folders would follow it out. */
-    if (from.ends_in_dots || to.ends_in_dots || path_holds_secure_folder(from.path) ||
-        path_holds_secure_folder(to.path)) {
+    if (verdict != MOVE_ALLOWED || from.ends_in_dots || to.ends_in_dots) {
         return -EBUSY;
     }
     if (!from.exists) {
@@ -283,7 +280,7 @@ static int64_t link_at(const uint64_t *argument, int flags)
         return error;
     }
     if ((from.file != NULL && (from.node == NULL || from.file->path == NULL)) ||
-        !share_a_system(&from, &to) || (from.node != NULL && from.node->fixed)) {
+        judge_move(&from, &to) != MOVE_ALLOWED || (from.node != NULL && from.node->fixed)) {
         return -EXDEV;
     }
     if (location_is_outside(&from)) {
@@ -316,6 +313,10 @@ static int64_t read_link(uint64_t folder, uint64_t address, uint64_t buffer, int
 
     if (length < 0) {
         return length;
+    }
+    target[length] = '\0';
+    if (location_is_outside(&location) && !link_may_be_told(&location, target)) {
+        return -EACCES;
     }
     length = length < size ? length : size;
     return user_write(buffer, target, (size_t)length) != 0 ? -EFAULT : length;

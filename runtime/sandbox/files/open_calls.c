@@ -6,6 +6,7 @@
 #include "common/path.h"
 #include "sandbox/files/proc.h"
 #include "sandbox/memory.h"
+#include "sandbox/routing.h"
 #include "sandbox/secure_folders.h"
 #include "sandbox/terminals.h"
 
@@ -95,6 +96,9 @@ static int open_inside(struct location *location, struct file *file, int flags, 
 
 static int open_outside(const struct location *location, struct file *file, int flags, mode_t mode)
 {
+    if (!file_route(file, RULE_PATH, location->path)) {
+        return -EACCES;
+    }
     /* O_CREAT needs a read-write grant, which reading a file that exists should not. */
     int forwarded = flags & FORWARDED_FLAGS & (location->exists ? ~O_CREAT : ~0);
     const uint64_t *words =

@@ -14,6 +14,9 @@
 #include "sandbox/sockets.h"
 #include "sandbox/terminals.h"
 
+/* Never a call's result: a link of Linux's has led where it may not. */
+#define LED_ASTRAY (-(int)LAST_ERROR - 1)
+
 struct walk {
     const char *text; /* as the program gave it */
     const char *base;
@@ -24,8 +27,10 @@ struct walk {
      * link with ELOOP anyway. So a walk asks only about the last name until that happens.
      */
     bool careful;
-    bool passed_unseen;  /* the folder that holds the current name */
-    struct node *holder; /* that folder, if it is inside and at hand */
+    bool passed_unseen;   /* the folder that holds the current name */
+    struct node *holder;  /* that folder, if it is inside and at hand */
+    bool is_led_by_linux; /* it has followed a link in a grant */
+    bool only_judges;     /* it asks Linux nothing, and notes no denial */
     unsigned link_count;
     const char *rest; /* in `scratch.pending` */
 };
@@ -37,63 +42,6 @@ static struct {
     char other[PATH_MAX];
 } scratch;
 
-static int look_inside(struct location *location, struct node *holder)
-{
-    struct node *node = holder != NULL ? holder : root_node;
-    int error = 0;
-
-    for (const char *name = holder != NULL ? path_last(location->path)
-                                           : skip_slashes(location->path);
-         *name != '\0'; name = skip_slashes(name + component_length(name))) {
-        if (node == NULL || !S_ISDIR(node->status.st_mode)) {
-            location->parent = NULL;
-            return node == NULL ? error : -ENOTDIR;
-        }
-        location->parent = node;
-        if (node_permits(node, X_OK) != 0) {
-            return -EACCES;
-        }
-        if (node->role == ROLE_PROC && proc_look(location, name) == 0) {
-            return 0;
-        }
-        error = node_lookup(node, name, component_length(name), &node);
-    }
-    if (node == NULL) {
-        return error;
-    }
-    location->node = node;
-    location->status = node->status;
-    return 0;
-}
-
-/* Linux cannot deny a folder on the way to a secure one, or all in that would seem to be absent. */
-static int look_outside(struct location *location)
-{
-    int error =
-        (int)FORWARD(FORM_NEWFSTATAT, 0, POINTER(location->path), POINTER(&location->status));
-
-    if ((error != 0 || !S_ISDIR(location->status.st_mode)) &&
-        path_holds_secure_folder(location->path)) {
-        location->status = view_provide(location->path, S_IFDIR)->status;
-        return 0;
-    }
-    return error;
-}
-
-/* Finds what is at the location's path, following nothing. `holder` is its folder, or null. */
-static int look(struct location *location, struct node *holder)
-{
-    location->file = NULL;
-    location->node = NULL;
-    location->parent = NULL;
-
-    int error =
-        path_is_outside(location->path) ? look_outside(location) : look_inside(location, holder);
-
-    location->exists = error == 0;
-    return error;
-}
-
 int resolve_descriptor(struct file *file, struct location *location)
 {
     if (file == NULL) {
@@ -104,27 +52,6 @@ int resolve_descriptor(struct file *file, struct location *location)
     location->node = file->node;
     location->parent = NULL;
     return file_status(file, &location->status);
-}
-
-int64_t location_read_link(const struct location *location, char *target)
-{
-    if (location->node != NULL && location->node->role == ROLE_PROC) {
-        return proc_read_link(location_path(location), target);
-    }
-    if (node_is_stored(location->node)) {
-        return stored_read(location->node, target, PATH_MAX - 1, 0);
-    }
-    if (location->node != NULL) {
-        return (int64_t)node_read(location->node, target, PATH_MAX - 1, 0);
-    }
-    /*
-     * Linux could lead a granted path into a private place, or the way to one out of it. Judging
-     * the target would not do, as programs also read links and resolve them by themselves.
-     */
-    if (secure_folders_exist()) {
-        return -EACCES;
-    }
-    return FORWARD(FORM_READLINKAT, 0, POINTER(location->path), POINTER(target), PATH_MAX - 1);
 }
 
 int64_t change_outcome(const struct location *location, int64_t result)
@@ -163,6 +90,9 @@ static int go_to_root(const struct walk *walk, struct location *location)
 static int go_up(struct walk *walk, struct location *location)
 {
     walk->holder = NULL;
+    if (walk->only_judges && walk->passed_unseen) {
+        return LED_ASTRAY;
+    }
     if ((walk->flags & (RESOLVE_ROOTED | RESOLVE_CONFINED)) != 0 &&
         strcmp(location->path, walk->base) == 0) {
         return go_to_root(walk, location);
@@ -197,6 +127,10 @@ static int follow_link(struct walk *walk, struct location *location)
         return -ENAMETOOLONG;
     }
     debug_use(PATH_USE_LINK, location->path);
+    if (location->node == NULL) {
+        target[length] = '\0';
+        walk->is_led_by_linux = *walk->rest != '\0' || !target_is_forwarded_stream(target);
+    }
     memmove(scratch.pending + length, walk->rest, rest_size);
     memcpy(scratch.pending, target, (size_t)length);
     walk->rest = scratch.pending;
@@ -266,7 +200,8 @@ static int missing(const struct walk *walk, const struct location *location, boo
     } else if (creating) {
         denial = DENIAL_CREATE;
     }
-    if (counts_as_denied(walk, location) && !path_is_listened(location->path)) {
+    if (!walk->only_judges && counts_as_denied(walk, location) &&
+        !path_is_listened(location->path)) {
         denial_note(denial, location->path, walk->rest);
     }
     return -ENOENT;
@@ -285,7 +220,7 @@ static int step(struct walk *walk, struct location *location)
     struct node *holder = walk->holder;
 
     walk->holder = NULL;
-    if (!walk->careful && !is_last && component_dots(next) == 0 &&
+    if ((walk->only_judges || (!walk->careful && !is_last && component_dots(next) == 0)) &&
         path_is_outside(location->path)) {
         walk->passed_unseen = true;
         return WALK_ON;
@@ -294,8 +229,11 @@ static int step(struct walk *walk, struct location *location)
 
     bool follows = !is_last || (location->ends_in_slash ? (walk->flags & RESOLVE_MISSING) == 0
                                                         : (walk->flags & RESOLVE_FOLLOW) != 0);
-    int error = look(location, holder);
+    int error = location_look(location, holder);
 
+    if (walk->is_led_by_linux && location_is_secret(location)) {
+        return LED_ASTRAY;
+    }
     if (error != 0) {
         return error == -ENOENT ? missing(walk, location, is_last) : error;
     }
@@ -325,6 +263,7 @@ static int walk_from_base(struct walk *walk, struct location *location)
     }
     memcpy(scratch.pending, walk->text, strlen(walk->text) + 1);
     walk->link_count = 0;
+    walk->is_led_by_linux = walk->only_judges;
     walk->holder = NULL;
     walk->passed_unseen = false;
     location->ends_in_slash = false;
@@ -334,7 +273,7 @@ static int walk_from_base(struct walk *walk, struct location *location)
 
         walk->rest = name + component_length(name);
         if (component_dots(name) == 2 && go_up(walk, location) != 0) {
-            return -EXDEV;
+            return walk->only_judges ? LED_ASTRAY : -EXDEV;
         }
         if (component_dots(name) != 0) {
             continue;
@@ -349,7 +288,11 @@ static int walk_from_base(struct walk *walk, struct location *location)
         }
     }
     location->ends_in_dots = true;
-    return look(location, NULL);
+    if (walk->only_judges && path_is_outside(location->path)) {
+        location->node = NULL;
+        return 0;
+    }
+    return location_look(location, NULL);
 }
 
 static void tell_of_use(const struct location *location, unsigned flags)
@@ -363,6 +306,25 @@ static void tell_of_use(const struct location *location, unsigned flags)
         (location->node != NULL ? location->node->measured : location_is_outside(location))) {
         debug_use(use, location->path);
     }
+}
+
+static int walk_whole(struct walk *walk, struct location *location)
+{
+    int error = walk_from_base(walk, location);
+
+    return error == 0 && walk->is_led_by_linux && location_holds_secrets(location) ? LED_ASTRAY
+                                                                                   : error;
+}
+
+/* Linux may yet call any name in a grant a link, so a target that climbs from one is refused. */
+bool link_may_be_told(struct location *link, const char *target)
+{
+    struct walk walk = {
+        .text = target, .base = link->path, .flags = RESOLVE_FOLLOW, .only_judges = true};
+    struct location end;
+
+    path_remove_last(link->path);
+    return target_is_forwarded_stream(target) || walk_whole(&walk, &end) != LED_ASTRAY;
 }
 
 int resolve_text(uint64_t folder, const char *text, unsigned flags, struct location *location)
@@ -383,11 +345,16 @@ int resolve_text(uint64_t folder, const char *text, unsigned flags, struct locat
         }
         walk.base = file->path;
     }
-    int error = walk_from_base(&walk, location);
+    int error = walk_whole(&walk, location);
 
     if (error == -ELOOP && walk.link_count <= LINK_DEPTH_LIMIT) {
         walk.careful = true;
-        error = walk_from_base(&walk, location);
+        error = walk_whole(&walk, location);
+    }
+    /* The same answer whether the private name exists or not. */
+    if (error == LED_ASTRAY) {
+        location->path[0] = '\0';
+        return -ENOENT;
     }
     if (error == 0) {
         tell_of_use(location, flags);

@@ -8,7 +8,7 @@
 #include "sandbox/files/proc.h"
 #include "sandbox/memory.h"
 #include "sandbox/process.h"
-#include "sandbox/secure_folders.h"
+#include "sandbox/routing.h"
 #include "sandbox/sockets.h"
 #include "sandbox/terminals.h"
 
@@ -49,55 +49,10 @@ static const struct {
 
 struct node *root_node;
 
-static const char *grants[GRANT_LIMIT];
-static size_t grant_count;
-
-static const char *absent_paths[ABSENT_LIMIT];
-static size_t absent_count;
-
-/* The length of the longest part of `path` that names a measured node, or 0. */
-static size_t measured_length(const char *path)
-{
-    struct node *node = root_node;
-    size_t length = 0;
-
-    for (const char *rest = skip_slashes(path); node != NULL && *rest != '\0';
-         rest = skip_slashes(rest)) {
-        node = node_find(node, rest, component_length(rest));
-        rest += component_length(rest);
-        if (node != NULL && node->measured) {
-            length = (size_t)(rest - path);
-        }
-    }
-    return length;
-}
-
-static bool is_withheld_from_grants(const char *path)
-{
-    for (size_t index = 0; index < absent_count; index++) {
-        if (strcmp(path, absent_paths[index]) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* The longest match wins, and what is measured wins over a grant of the same path. */
+/* Processes come and go, so no rule can name their folders. */
 bool path_is_outside(const char *path)
 {
-    size_t longest = 0;
-
-    for (size_t index = 0; index < grant_count; index++) {
-        if (path_is_within(path, grants[index]) && grant_prevails(grants[index], path) &&
-            strlen(grants[index]) > longest) {
-            longest = strlen(grants[index]);
-        }
-    }
-    if (longest == 0 || is_withheld_from_grants(path) || proc_is_of_a_process(path) ||
-        path_is_listened(path) || path_is_secure(path)) {
-        return false;
-    }
-    return longest > measured_length(path);
+    return target_for(RULE_PATH, path) == TO_LINUX && !proc_is_of_a_process(path);
 }
 
 size_t format_decimal(char *text, uint64_t number)
@@ -258,11 +213,6 @@ static void provide_own_places(void)
 static void provide_grants(enum record_kind kind)
 {
     for (const char *path = NULL; (path = manifest_next(kind, path)) != NULL;) {
-        if (grant_count == GRANT_LIMIT) {
-            finish(ENDING_BAD_MANIFEST, 0);
-        }
-        grants[grant_count++] = path;
-
         struct node *node = view_provide(path, S_IFDIR | RUNNABLE);
 
         if (!node->measured && node->role != ROLE_PROC) {
@@ -301,12 +251,6 @@ static void provide_trusted(void)
 {
     const char *path = NULL;
 
-    while ((path = manifest_next(RECORD_ABSENT, path)) != NULL) {
-        if (absent_count == ABSENT_LIMIT) {
-            finish(ENDING_BAD_MANIFEST, 0);
-        }
-        absent_paths[absent_count++] = path;
-    }
     while ((path = manifest_next(RECORD_TRUSTED_FOLDER, path)) != NULL) {
         provide_measured(path, S_IFDIR | RUNNABLE, 0);
     }
@@ -331,7 +275,7 @@ static void provide_trusted(void)
     }
 }
 
-/* CPUID is answered by the hypervisor. As measured nodes, these give way to no grant. */
+/* CPUID is answered by the hypervisor. */
 static void provide_attestation(void)
 {
     uint32_t protections;
@@ -350,18 +294,16 @@ static void provide_attestation(void)
     attestation_provide_devices();
 }
 
-/* A static program's path may be only the name that it was run by, so that hides no grant. */
 static struct node *provide_program(const char *bytes, size_t size)
 {
     const char *path = manifest_next(RECORD_PROGRAM, NULL);
-    bool is_dynamic = manifest_next(RECORD_INTERPRETER, NULL) != NULL;
     struct node *file = create_fixed(S_IFREG | RUNNABLE);
 
     provide_bytes(path, S_IFREG | RUNNABLE, bytes, size);
 
     struct node *seen = view_provide(path, S_IFREG | RUNNABLE);
 
-    if (seen->fixed_bytes == bytes && (is_dynamic || !path_is_outside(path))) {
+    if (seen->fixed_bytes == bytes && !path_is_outside(path)) {
         seen->measured = true;
     }
     file->fixed_bytes = bytes;
@@ -381,6 +323,7 @@ struct node *view_start(const void *program, size_t program_size)
     provide_attestation();
     provide_grants(RECORD_READ_ONLY);
     provide_grants(RECORD_READ_WRITE);
+    routing_provide();
     view_provide(folder, S_IFDIR | RUNNABLE);
     for (const char *path = NULL; (path = manifest_next(RECORD_LINK, path)) != NULL;) {
         provide_link(path, link_target(path));

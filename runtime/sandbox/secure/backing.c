@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/path.h"
+#include "common/rules.h"
 #include "sandbox/attestation.h"
 #include "sandbox/files/internal.h"
 #include "sandbox/secure/internal.h"
@@ -30,7 +31,7 @@ static struct file *open_backing(const struct mount *mount, const char *name, in
         finish(ENDING_OUT_OF_MEMORY, 0);
     }
     memcpy(path, mount->path, strlen(mount->path) + 1);
-    if (!path_append(path, name, strlen(name)) ||
+    if (!path_append(path, name, strlen(name)) || !file_route(file, RULE_BACKING, path) ||
         insist(FORM_OPENAT,
                WORDS(0, POINTER(path),
                      (uint64_t)flags | O_NONBLOCK, [NEW_HANDLE_WORD] = file_handle(file))) != 0) {

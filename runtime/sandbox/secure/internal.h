@@ -7,8 +7,8 @@
 #include "secure/secure.h"
 
 struct mount {
-    const char *path;
-    unsigned number; /* in the manifest's order */
+    const char *path; /* in Linux */
+    unsigned number;  /* in the manifest's order */
     struct secure *engine;
     struct secure_host host;
     struct file *blocks; /* no descriptor names it; null if Linux has none */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/path.h"
+#include "common/rules.h"
 #include "sandbox/attestation.h"
 #include "sandbox/forward.h"
 #include "sandbox/memory.h"
@@ -32,31 +33,6 @@ static struct alarm commit_alarm;
 bool secure_folders_exist(void)
 {
     return mount_count > 0;
-}
-
-bool streams_are_closed(void)
-{
-    return secure_folders_exist() && manifest_next(RECORD_OPEN_STREAMS, NULL) == NULL;
-}
-
-bool path_is_secure(const char *path)
-{
-    FOR_EACH_MOUNT (mount) {
-        if (path_is_within(path, mount->path)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-bool path_holds_secure_folder(const char *path)
-{
-    FOR_EACH_MOUNT (mount) {
-        if (path_is_within(mount->path, path)) {
-            return true;
-        }
-    }
-    return false;
 }
 
 static _Noreturn void end_for(const struct mount *mount, enum ending ending, unsigned cause)
@@ -139,7 +115,7 @@ void secure_folders_attest(void)
 
 static void open_mount(struct mount *mount)
 {
-    struct node *root = view_provide(mount->path, S_IFDIR | S_IRWXU);
+    struct node *root = view_provide(mount_path_of(mount->path), S_IFDIR | S_IRWXU);
 
     if (!S_ISDIR(root->status.st_mode) || root->entries != NULL || root->role != ROLE_PLAIN ||
         root->measured || node_is_stored(root)) {
@@ -167,26 +143,8 @@ static void open_mount(struct mount *mount)
     }
 }
 
-/* Were their numbers left free, what a program prints would land in the first files that it opens.
- */
-static void lead_streams_nowhere(void)
-{
-    for (unsigned stream = 0; stream < STANDARD_STREAM_COUNT; stream++) {
-        struct file *file = file_create(O_RDWR, S_IFCHR, "/dev/null");
-
-        if (file == NULL) {
-            finish(ENDING_OUT_OF_MEMORY, 0);
-        }
-        file_open_inside(file, view_provide(file->path, S_IFCHR), &inside_operations);
-        descriptor_add(file, false);
-    }
-}
-
 void secure_folders_start(void)
 {
-    if (streams_are_closed()) {
-        lead_streams_nowhere();
-    }
     /* A signal that ended the launcher at once would lose what is not committed. */
     if (secure_folders_exist()) {
         signals_watch_outside(OUTSIDE_SIGNALS, 0);

@@ -169,6 +169,15 @@ static int connect_to_listener(struct socket *socket, struct socket *listener)
     return 0;
 }
 
+static int connect_by_rule(struct socket *socket, const struct name *name)
+{
+    struct routed rule;
+
+    return routed_of(route_find(RULE_UNIX, name->address.local.sun_path), &rule)
+               ? handler_connect(socket, &rule)
+               : outlet_connect(socket, name);
+}
+
 static int try_local(struct socket *socket, const struct name *name, bool *is_outside)
 {
     struct socket *listener = NULL;
@@ -184,7 +193,7 @@ static int try_local(struct socket *socket, const struct name *name, bool *is_ou
     *is_outside = listener == NULL;
     if (*is_outside) {
         socket->remote_name = outside;
-        return socket->type == SOCK_STREAM ? outlet_connect(socket, &outside) : -EPROTOTYPE;
+        return socket->type == SOCK_STREAM ? connect_by_rule(socket, &outside) : -EPROTOTYPE;
     }
     if (listener->state != STATE_LISTENING || listener->is_shut_for_receiving) {
         return -ECONNREFUSED;
@@ -232,13 +241,20 @@ static int start_tcp(struct socket *socket, const struct name *name)
     }
     struct endpoint source = port_source(socket, &destination);
     struct socket *listener = port_receiver(IPPROTO_TCP, &source, &destination);
+    uint64_t route = server_route(&destination);
+    struct routed rule;
 
     socket->remote = destination;
+    if (route_target(route) == TO_HANDLER && routed_of(route, &rule)) {
+        outlets_close(socket);
+        socket->local = source;
+        return handler_connect(socket, &rule);
+    }
     if (listener != NULL) {
         socket->local = source;
         return connect_to_listener(socket, listener);
     }
-    if (endpoint_is_named(&destination)) {
+    if (route_target(route) == TO_LINUX) {
         struct name outside;
 
         outlets_close(socket);
@@ -248,7 +264,7 @@ static int start_tcp(struct socket *socket, const struct name *name)
         return error == -EINPROGRESS ? 0 : error;
     }
     deny_endpoint(DENIAL_CONNECT, &destination);
-    if (!endpoint_is_loopback(&destination)) {
+    if (!endpoint_is_loopback(&destination) && route == TO_NOTHING) {
         return -ENETUNREACH;
     }
     stream_break(socket, ECONNREFUSED);

@@ -254,8 +254,8 @@ static int connect_udp(struct socket *socket, const struct name *name)
     if (error != 0) {
         return error;
     }
-    if (!endpoint_is_loopback(&destination) && !endpoint_is_named(&destination) &&
-        !port_is_listened(socket->local.port)) {
+    if (!endpoint_is_loopback(&destination) && server_target(&destination) == TO_NOTHING &&
+        port_target(socket->local.port) != TO_LINUX) {
         deny_endpoint(DENIAL_CONNECT, &destination);
         return -ENETUNREACH;
     }

@@ -17,6 +17,7 @@
 #include "sandbox/forward.h"
 #include "sandbox/memory.h"
 #include "sandbox/process.h"
+#include "sandbox/routing.h"
 #include "sandbox/sockets.h"
 
 /* Linux's SCM_MAX_FD. */
@@ -254,11 +255,20 @@ int name_write(const struct name *name, uint64_t address, uint64_t length_addres
 
 void name_of_endpoint(struct name *name, const struct endpoint *endpoint, int family);
 
-/* What --listen names is listened, and what --connect names is named. A port is named by either. */
-bool port_is_listened(uint32_t port);
+/* What the rules say of binding a port, and of reaching an address. */
+uint64_t port_target(uint32_t port);
+uint64_t server_route(const struct endpoint *endpoint);
+
+static inline uint64_t server_target(const struct endpoint *endpoint)
+{
+    return route_target(server_route(endpoint));
+}
+
+/* Whether any rule names the port. */
 bool port_is_named(uint32_t port);
-bool endpoint_is_named(const struct endpoint *endpoint);
-bool path_is_named(const char *path);
+
+/* As file_route, for the outlet that will be bound or connected to a name. */
+bool outlet_route(const struct file *file, const struct name *name, bool listens);
 void deny_endpoint(enum denial denial, const struct endpoint *endpoint);
 
 /* ports.c: the private loopback. */
@@ -286,8 +296,8 @@ int local_bind(struct socket *socket, const struct name *name);
 void local_unbind(struct socket *socket);
 
 /*
- * Finds the socket that has a name. If --connect names it, `*found` is null and `outside` is its
- * canonical name.
+ * Finds the socket that has a name. If it is Linux's or a handler's, `*found` is null and `outside`
+ * is its canonical name.
  */
 int local_find(const struct socket *socket, const struct name *name, struct socket **found,
                struct name *outside);

@@ -72,13 +72,14 @@ static void bind_automatically(struct socket *socket)
     } while (bind_abstract(socket, &name) != 0);
 }
 
-/* The name is made whatever its folder allows, as --listen has allowed it. */
-static int bind_outside(struct socket *socket, struct location *location)
+/* The name is made whatever its folder allows, as a rule has allowed it. */
+static int bind_by_rule(struct socket *socket, struct location *location)
 {
+    bool is_outside = target_for(RULE_UNIX_LISTENER, location->path) == TO_LINUX;
     const char *last = path_last(location->path);
     struct name outside;
 
-    if (socket->type != SOCK_STREAM) {
+    if (is_outside && socket->type != SOCK_STREAM) {
         return -EPROTOTYPE;
     }
     name_of_path(&outside, location->path, strlen(location->path));
@@ -86,7 +87,7 @@ static int bind_outside(struct socket *socket, struct location *location)
     if (location->node == NULL) {
         return -ENOMEM;
     }
-    int error = outlet_open(socket, FORM_BIND, &outside);
+    int error = is_outside ? outlet_open(socket, FORM_BIND, &outside) : 0;
 
     if (error == 0) {
         error = node_link(location->parent, last, strlen(last), location->node);
@@ -108,7 +109,7 @@ static int bind_path(struct socket *socket, const struct name *name)
     }
     if ((error == 0 || error == -ENOENT) && path_is_listened(location.path) &&
         location.parent != NULL) {
-        error = bind_outside(socket, &location);
+        error = bind_by_rule(socket, &location);
     } else if (error == 0 && location_is_outside(&location)) {
         denial_note(DENIAL_LISTEN, location.path, "");
         error = -EACCES;
@@ -154,8 +155,10 @@ static int find_path(const struct name *name, struct socket **found, struct name
 {
     struct location location;
     int error = resolve_name(name, RESOLVE_FOLLOW, &location);
+    uint64_t target = target_for(RULE_UNIX, location.path);
 
-    if ((error == 0 || error == -ENOENT) && location.file == NULL && path_is_named(location.path)) {
+    if ((error == 0 || error == -ENOENT) && location.file == NULL &&
+        (target == TO_LINUX || target == TO_HANDLER)) {
         name_of_path(outside, location.path, strlen(location.path));
         return 0;
     }

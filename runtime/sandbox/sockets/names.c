@@ -1,111 +1,118 @@
-/* Addresses as a program gives and gets them, and those that --listen and --connect name. */
+/* Addresses as a program gives and gets them, and the names by which the rules know them. */
 #include "common/path.h"
 #include "sandbox/sockets/outlets.h"
 
-struct named {
-    const char *path; /* or else null, and it is an endpoint */
-    struct endpoint endpoint;
-    bool listens;
-};
-
-static struct named named[ENDPOINT_LIMIT];
+/* Those that any rule names, which are never chosen for a socket that asks for none. */
+static uint16_t named_ports[ENDPOINT_LIMIT + ROUTE_LIMIT];
 static size_t named_count;
 
-static void provide_path(const struct named *entry)
+static void provide_path(const char *path, bool exists)
 {
     char folder[LOCAL_PATH_SIZE];
 
-    if (strlen(entry->path) >= sizeof folder || !path_is_canonical(entry->path)) {
+    if (strlen(path) >= sizeof folder || !path_is_canonical(path)) {
         finish(ENDING_BAD_MANIFEST, 0);
     }
-    memcpy(folder, entry->path, strlen(entry->path) + 1);
+    memcpy(folder, path, strlen(path) + 1);
     path_remove_last(folder);
     view_provide(folder, S_IFDIR | (ACCESSPERMS & ~(S_IWUSR | S_IWGRP | S_IWOTH)));
-    if (!entry->listens) {
-        view_provide(entry->path, S_IFSOCK | DEFFILEMODE);
+    if (exists) {
+        view_provide(path, S_IFSOCK | DEFFILEMODE);
     }
 }
 
-static void read_records(enum record_kind kind)
+static void provide(const char *text, bool exists)
 {
-    for (const char *text = NULL; (text = manifest_next(kind, text)) != NULL;) {
-        if (named_count == ENDPOINT_LIMIT) {
-            finish(ENDING_BAD_MANIFEST, 0);
-        }
-        struct named *entry = &named[named_count++];
+    struct endpoint endpoint;
 
-        entry->listens = kind == RECORD_LISTEN;
-        if (text[0] == '/') {
-            entry->path = text;
-            provide_path(entry);
-        } else if (!hexadecimal_decode(&entry->endpoint, sizeof entry->endpoint, text)) {
-            finish(ENDING_BAD_MANIFEST, 0);
-        }
+    if (text[0] == '/') {
+        provide_path(text, exists);
+    } else if (named_count < COUNT_OF(named_ports) &&
+               hexadecimal_decode(&endpoint, sizeof endpoint, text)) {
+        named_ports[named_count++] = (uint16_t)endpoint.port;
+    } else {
+        finish(ENDING_BAD_MANIFEST, 0);
     }
 }
 
 void sockets_start(void)
 {
-    read_records(RECORD_LISTEN);
-    read_records(RECORD_CONNECT);
-}
+    const char *text = NULL;
+    struct routed rule;
 
-static bool has_path(const char *path, bool listens)
-{
-    for (const struct named *entry = named; entry < named + named_count; entry++) {
-        if (entry->listens == listens && entry->path != NULL && strcmp(entry->path, path) == 0) {
-            return true;
+    while ((text = manifest_next(RECORD_LISTEN, text)) != NULL) {
+        provide(text, false);
+    }
+    while ((text = manifest_next(RECORD_CONNECT, text)) != NULL) {
+        provide(text, true);
+    }
+    while (routed_next(TO_NOTHING, &text, &rule)) {
+        if (rule.kind == RULE_PORT || rule.kind == RULE_SERVER ||
+            (rule.kind == RULE_UNIX && rule.target != TO_DENY)) {
+            provide(rule.name, rule.target == TO_HANDLER);
         }
     }
-    return false;
-}
-
-static bool has_endpoint(const struct endpoint *endpoint, bool listens)
-{
-    for (const struct named *entry = named; entry < named + named_count; entry++) {
-        if (entry->listens == listens && entry->path == NULL &&
-            endpoint_same(&entry->endpoint, endpoint)) {
-            return true;
-        }
-    }
-    return false;
 }
 
 bool path_is_listened(const char *path)
 {
-    return has_path(path, true);
+    uint64_t target = target_for(RULE_UNIX_LISTENER, path);
+
+    return target == TO_LINUX || target == TO_PRIVATE;
 }
 
-bool path_is_named(const char *path)
+static uint64_t route_of(uint64_t kind, const struct endpoint *endpoint)
 {
-    return has_path(path, false);
+    char text[ENDPOINT_TEXT_SIZE];
+
+    hexadecimal_encode(endpoint, sizeof *endpoint, text);
+    return route_find(kind, text);
 }
 
-bool port_is_listened(uint32_t port)
+uint64_t port_target(uint32_t port)
 {
-    return has_endpoint(&(struct endpoint){.port = port}, true);
+    return route_target(route_of(RULE_PORT, &(struct endpoint){.port = port}));
+}
+
+uint64_t server_route(const struct endpoint *endpoint)
+{
+    return route_of(RULE_SERVER, endpoint);
 }
 
 bool port_is_named(uint32_t port)
 {
-    for (const struct named *entry = named; entry < named + named_count; entry++) {
-        if (entry->endpoint.port == port) {
+    for (size_t index = 0; index < named_count; index++) {
+        if (named_ports[index] == port) {
             return true;
         }
     }
     return false;
 }
 
-bool endpoint_is_named(const struct endpoint *endpoint)
+bool outlet_route(const struct file *file, const struct name *name, bool listens)
 {
-    return has_endpoint(endpoint, false);
+    struct endpoint endpoint;
+    char text[ENDPOINT_TEXT_SIZE];
+
+    if (name->address.any.sa_family == AF_UNIX) {
+        return file_route(file, listens ? RULE_UNIX_LISTENER : RULE_UNIX,
+                          name->address.local.sun_path);
+    }
+    endpoint_of(&name->address, name->length, &endpoint);
+    if (listens) {
+        endpoint = (struct endpoint){.port = endpoint.port};
+    }
+    hexadecimal_encode(&endpoint, sizeof endpoint, text);
+    return file_route(file, listens ? RULE_PORT : RULE_SERVER, text);
 }
 
 void deny_endpoint(enum denial denial, const struct endpoint *endpoint)
 {
     char text[ENDPOINT_TEXT_SIZE];
 
-    if (endpoint->port != 0) {
+    /* No flag is lacking where a rule keeps the address inside. */
+    if (endpoint->port != 0 &&
+        route_of(denial == DENIAL_LISTEN ? RULE_PORT : RULE_SERVER, endpoint) == TO_NOTHING) {
         hexadecimal_encode(endpoint, sizeof *endpoint, text);
         denial_note(denial, text, "");
     }

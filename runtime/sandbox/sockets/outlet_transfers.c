@@ -136,8 +136,12 @@ int64_t outlet_send_datagram(struct socket *socket, const struct endpoint *desti
     struct outlet *outlet = outlet_towards(socket, destination);
     struct name name;
 
+    /* A socket that is bound outside can answer any address, but not one that a rule keeps in. */
+    if (server_target(destination) != TO_LINUX && server_target(destination) != TO_NOTHING) {
+        return -EACCES;
+    }
     if (outlet == NULL) {
-        if (socket->protocol != IPPROTO_UDP || !endpoint_is_named(destination)) {
+        if (socket->protocol != IPPROTO_UDP || server_target(destination) != TO_LINUX) {
             return -EACCES;
         }
         name_of_endpoint(&name, destination, endpoint_is_inet(destination) ? AF_INET : AF_INET6);

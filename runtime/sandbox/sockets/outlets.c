@@ -108,11 +108,12 @@ int outlet_open(struct socket *socket, enum form_name form, const struct name *n
     struct outlet *outlet = runtime_allocate(sizeof *outlet);
     struct file *file = outlet != NULL ? file_create(O_RDWR, S_IFSOCK, NULL) : NULL;
     int family = name->address.any.sa_family;
-    int error = file == NULL
-                    ? -ENOBUFS
-                    : (int)FORWARD(socket_form(family, socket->type),
-                                   (uint64_t)family, [NEW_HANDLE_WORD] = file_handle(file));
+    int error = file == NULL ? -ENOBUFS : -EACCES;
 
+    if (file != NULL && outlet_route(file, name, form == FORM_BIND)) {
+        error = (int)FORWARD(socket_form(family, socket->type),
+                             (uint64_t)family, [NEW_HANDLE_WORD] = file_handle(file));
+    }
     if (error != 0) {
         abandon(outlet, file);
         return error;
@@ -253,6 +254,8 @@ int outlet_accept(struct socket *listener)
         abandon(outlet, file);
         return error == -EAGAIN ? 0 : error;
     }
+    file_route_like(file, listening->file);
+
     struct socket *socket = backlog_add(listener);
 
     if (socket == NULL) {

@@ -24,6 +24,12 @@ static bool covers(const struct socket *socket, const struct endpoint *local,
     return socket->family == AF_INET6 && !endpoint_is_inet(local);
 }
 
+/* A private address is the sandbox's own, as those of its loopback are. */
+static bool is_inside(const struct endpoint *endpoint)
+{
+    return endpoint_is_loopback(endpoint) || server_target(endpoint) == TO_PRIVATE;
+}
+
 static bool both_have(const struct socket *first, const struct socket *second, enum option option)
 {
     return first->options.values[option] != 0 && second->options.values[option] != 0;
@@ -95,13 +101,17 @@ int port_bind(struct socket *socket, const struct name *name)
     if (error != 0) {
         return error;
     }
-    bool is_listened = port_is_listened(local.port) && socket->protocol != IPPROTO_UDPLITE;
+    uint64_t target = port_target(local.port);
+    bool is_listened = target == TO_LINUX && socket->protocol != IPPROTO_UDPLITE;
 
     if (socket->local.port != 0 || name->address.any.sa_family != socket->family ||
         (endpoint_is_inet(&local) && socket->options.values[OPTION_ONLY_INET6] != 0)) {
         return -EINVAL;
     }
-    if (!is_listened && !endpoint_is_any(&local) && !endpoint_is_loopback(&local)) {
+    if (target == TO_DENY) {
+        return -EACCES;
+    }
+    if (!is_listened && !endpoint_is_any(&local) && !is_inside(&local)) {
         return -EADDRNOTAVAIL;
     }
     if (local.port != 0 && is_in_use(socket, &local, true)) {
@@ -112,7 +122,7 @@ int port_bind(struct socket *socket, const struct name *name)
 
         name_of_endpoint(&outside, &local, socket->family);
         error = outlet_open(socket, FORM_BIND, &outside);
-    } else {
+    } else if (server_target(&local) != TO_PRIVATE) {
         deny_endpoint(DENIAL_LISTEN, &(struct endpoint){.port = local.port});
     }
     if (error == 0) {
@@ -153,6 +163,9 @@ int port_destination(const struct socket *socket, const struct name *name,
     if (endpoint_is_any(destination)) {
         destination->host = loopback_like(destination);
     }
+    if (server_target(destination) == TO_DENY) {
+        return -EACCES;
+    }
     bool is_reachable = endpoint_is_inet(destination) ? takes_inet(socket, &socket->local)
                                                       : !endpoint_is_inet(&socket->local);
 
@@ -176,7 +189,7 @@ static unsigned score(const struct socket *socket, const struct endpoint *source
     bool is_connected = socket->state == STATE_CONNECTED;
 
     if (socket->local.port != destination->port || !covers(socket, &socket->local, destination) ||
-        (endpoint_is_any(&socket->local) && !endpoint_is_loopback(destination))) {
+        (endpoint_is_any(&socket->local) && !is_inside(destination))) {
         return 0;
     }
     if (socket_is_tcp(socket) ? socket->state != STATE_LISTENING

@@ -1,6 +1,7 @@
 /* How threads end, and how processes stop, continue and end. */
 #include "sandbox/debug.h"
 #include "sandbox/ipc/ipc.h"
+#include "sandbox/routing.h"
 #include "sandbox/secure_folders.h"
 #include "sandbox/tasks/internal.h"
 
@@ -10,7 +11,8 @@ static _Noreturn void sandbox_end(enum ending ending, int code)
 
     mirrors_finish();
     secure_folders_end();
-    if (code != 0 && !was_told_to_stop && !streams_are_closed()) {
+    if (code != 0 && !was_told_to_stop && target_for(RULE_STREAM, "stderr") == TO_LINUX &&
+        !routes_use(TO_CONSOLE)) {
         denials_report();
     }
     finish(ending, (uint64_t)code);

@@ -1,6 +1,7 @@
 /* The runtime's part in a host process: it names a rule, and gives the pipes to the relay. */
 #include <errno.h>
 
+#include "common/rules.h"
 #include "sandbox/built_in.h"
 #include "sandbox/files/internal.h"
 #include "sandbox/host_processes.h"
@@ -8,6 +9,7 @@
 
 /* In the manifest's order, which is the broker's. */
 static const struct node *files_of_rules[HOST_RULE_LIMIT];
+static const char *paths_of_rules[HOST_RULE_LIMIT];
 static size_t rule_count;
 
 void host_processes_provide(void)
@@ -22,6 +24,7 @@ void host_processes_provide(void)
         node_resize(node, 0);
         node->trusted.facts = NULL;
         built_in_fill(node, relay_start, relay_end);
+        paths_of_rules[rule_count] = path;
         files_of_rules[rule_count++] = node;
     }
 }
@@ -58,6 +61,9 @@ static int start(size_t rule, struct host_ends *ends)
         ends->files[end] = file_create(modes[end] | O_NONBLOCK, S_IFIFO, NULL);
         if (ends->files[end] == NULL) {
             return -ENFILE;
+        }
+        if (!file_route(ends->files[end], RULE_PROCESS, paths_of_rules[rule])) {
+            return -EACCES;
         }
     }
     int error = open_end(ends->files[HOST_CONTROL], FORM_START_HOST_PROCESS, rule);

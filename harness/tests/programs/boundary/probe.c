@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "routes.h"
+#include "common/rules.h"
 #include "sandbox/forward.h"
 #include "sandbox/memory.h"
 
@@ -20,7 +20,7 @@ int64_t __wrap_call_getpriority(const uint64_t *argument)
     for (size_t index = 0; index < ARGUMENT_COUNT; index++) {
         if (forms[name].arguments[index][COLUMN_KIND] == KIND_DESCRIPTOR) {
             /* It does nothing for a standard stream, which a descriptor names. */
-            route_assign(words[index], ROUTE_FORWARDED);
+            route_open(words[index], RULE_STREAM, rules_ask(0, stream_names[0]));
         }
     }
     FORWARD(FORM_INTERRUPT_CALL, PROBE_MARK);
