@@ -58,9 +58,8 @@ class Endpoint(NamedTuple):
 def _port(request: Request, text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,5}", text) or not 1 <= int(text) <= LAST_PORT:
         form = "PORT" if request.listens else "HOST:PORT"
-        raise request.error(
-            f"expected {form} with a port from 1 to {LAST_PORT}, or a path with a slash"
-        )
+        other = "" if request.option == "tcp" else ", or a path with a slash"
+        raise request.error(f"expected {form} with a port from 1 to {LAST_PORT}{other}")
     return int(text)
 
 

@@ -23,7 +23,7 @@ from amphibox.toml_file import Place, shown
 RULE_LIMIT = 1024
 FILE_LIMIT = 16
 
-SHIPPED = os.path.join(settings.PACKAGE, "policies")
+SHIPPED = os.path.realpath(os.path.join(settings.PACKAGE, "policies"))
 TABLES = ("route", "host-process")
 PATH_METAVARS = ("PATH", "FILE", "DIR")
 # Words that people try, which no likeness of spelling leads from.
