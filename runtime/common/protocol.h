@@ -83,6 +83,7 @@ enum ending {
     ENDING_FOLDER_IN_DEBUG,
     ENDING_FOLDER_FAILED, /* cause: ENOSPC or EIO */
     ENDING_STREAM_FAILED, /* code: the standard stream */
+    ENDING_NO_CONSOLE,    /* code: ENODEV, or EBUSY if another sandbox holds it */
 };
 
 _Static_assert(FORM_COUNT <= ENDING_CODE_MASK, "a form fits in an ending's code");

@@ -265,6 +265,11 @@ static _Noreturn void report_ending(uint64_t ending, int code)
              "the service runtime refuses to be debugged without the debug flag");
     case ENDING_NO_TPM:
         fail(STATUS_OWN_FAILURE, "cannot attest: %s", code == ENODEV ? NO_TPM : "the TPM failed");
+    case ENDING_NO_CONSOLE:
+        fail(STATUS_OWN_FAILURE, "%s",
+             code == EBUSY ? "another sandbox holds the trusted console"
+                           : "a route leads to the trusted console, and the machine was booted "
+                             "without one; see --console");
     case ENDING_FOLDER_REFUSED:
     case ENDING_FOLDER_WITHOUT_TPM:
     case ENDING_FOLDER_IN_DEBUG:

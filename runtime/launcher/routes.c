@@ -188,7 +188,7 @@ static char *spell_target(const struct typed_route *route)
 
 static bool unavailable(const struct routed *rule)
 {
-    return rule->target == TO_CONSOLE || rule->target == TO_HANDLER;
+    return rule->target == TO_HANDLER;
 }
 
 static const char *pairing_advice(const struct routed *rule)

@@ -195,12 +195,6 @@ void routing_open_streams(void)
     }
 }
 
-int console_open(struct file *file, struct node *node, const struct routed *rule)
-{
-    (void)file, (void)node, (void)rule;
-    return -ENODEV;
-}
-
 int handler_open(struct file *file, struct node *node, const struct routed *rule)
 {
     (void)file, (void)node, (void)rule;

@@ -14,6 +14,13 @@ void terminals_start(void);
 /* After an open without O_NOCTTY, which may give a session's leader its controlling terminal. */
 void terminal_adopt(struct file *file);
 
+/* terminals/console.c: neither does anything unless a route leads to the trusted console. */
+
+void console_start(void);
+
+/* Shows the last output. */
+void console_end(void);
+
 /* terminals/jobs.c */
 
 void terminal_end_process(struct process *process);

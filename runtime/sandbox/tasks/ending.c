@@ -4,11 +4,13 @@
 #include "sandbox/routing.h"
 #include "sandbox/secure_folders.h"
 #include "sandbox/tasks/internal.h"
+#include "sandbox/terminals.h"
 
 static _Noreturn void sandbox_end(enum ending ending, int code)
 {
     bool was_told_to_stop = ending == ENDING_SIGNAL && (code == SIGPIPE || code == SIGINT);
 
+    console_end();
     mirrors_finish();
     secure_folders_end();
     if (code != 0 && !was_told_to_stop && target_for(RULE_STREAM, "stderr") == TO_LINUX &&

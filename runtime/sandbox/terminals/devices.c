@@ -43,7 +43,7 @@ static void attach(struct file *file, struct node *node, struct pseudo_terminal 
     file_open_inside(file, node, operations);
 }
 
-static int attach_slave(struct file *file, struct node *node, struct pseudo_terminal *pair)
+int pseudo_terminal_attach(struct file *file, struct node *node, struct pseudo_terminal *pair)
 {
     if (pair == NULL || pair->is_hung_up) {
         return -ENXIO;
@@ -59,13 +59,13 @@ static int attach_slave(struct file *file, struct node *node, struct pseudo_term
 
 static int open_slave(struct file *file, struct node *node)
 {
-    return attach_slave(file, node, node->object);
+    return pseudo_terminal_attach(file, node, node->object);
 }
 
 /* Where Linux's terminal is in control, the path has led to a standard stream instead. */
 static int open_controlling(struct file *file, struct node *node)
 {
-    return attach_slave(file, node, pseudo_terminal_of(current_process()));
+    return pseudo_terminal_attach(file, node, pseudo_terminal_of(current_process()));
 }
 
 static int name_slave(struct pseudo_terminal *pair)
@@ -90,7 +90,7 @@ static int name_slave(struct pseudo_terminal *pair)
     return 0;
 }
 
-static int open_master(struct file *file, struct node *node)
+int pseudo_terminal_create(struct pseudo_terminal **created)
 {
     unsigned number = 0;
 
@@ -112,11 +112,22 @@ static int open_master(struct file *file, struct node *node)
         runtime_free(pair);
         return error;
     }
-    pair->is_locked = true;
     discipline_start(&pair->discipline);
     pairs[number] = pair;
-    attach(file, node, pair, &master_operations);
+    *created = pair;
     return 0;
+}
+
+static int open_master(struct file *file, struct node *node)
+{
+    struct pseudo_terminal *pair;
+    int error = pseudo_terminal_create(&pair);
+
+    if (error == 0) {
+        pair->is_locked = true;
+        attach(file, node, pair, &master_operations);
+    }
+    return error;
 }
 
 int pseudo_terminal_open_peer(struct pseudo_terminal *pair, int flags)
@@ -126,7 +137,7 @@ int pseudo_terminal_open_peer(struct pseudo_terminal *pair, int flags)
     write_slave_path(path, pair->number);
 
     struct file *file = file_create(flags & (O_ACCMODE | O_NONBLOCK), S_IFCHR, path);
-    int error = file == NULL ? -ENFILE : attach_slave(file, pair->node, pair);
+    int error = file == NULL ? -ENFILE : pseudo_terminal_attach(file, pair->node, pair);
 
     if (error != 0) {
         if (file != NULL) {
@@ -196,4 +207,5 @@ void terminals_start(void)
     master->open = open_master;
     slave_folder = view_provide(SLAVE_FOLDER, FOLDER_MODE);
     outside_terminal.session = first_process->session;
+    console_start();
 }

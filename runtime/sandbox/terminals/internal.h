@@ -56,6 +56,12 @@ bool command_needs_foreground(uint32_t command);
 
 struct pseudo_terminal *pseudo_terminal_of(const struct process *process);
 
+/* It has its name in /dev/pts, and neither end is open. */
+int pseudo_terminal_create(struct pseudo_terminal **created);
+
+/* Opens the slave. */
+int pseudo_terminal_attach(struct file *file, struct node *node, struct pseudo_terminal *pair);
+
 /* Gives a descriptor. */
 int pseudo_terminal_open_peer(struct pseudo_terminal *pair, int flags);
 
@@ -66,6 +72,9 @@ void pseudo_terminal_release_slave(struct file *file);
 
 extern const struct file_operations master_operations;
 extern const struct file_operations slave_operations;
+
+/* Returns how many keys it had room for. It wakes nobody. */
+size_t pseudo_terminal_type(struct pseudo_terminal *pair, const uint8_t *keys, size_t size);
 
 /* control.c */
 

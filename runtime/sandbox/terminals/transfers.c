@@ -27,20 +27,24 @@ static int64_t written(struct pseudo_terminal *pair, size_t count, size_t size)
     return (int64_t)count;
 }
 
-static int64_t write_master(struct file *file, const void *buffer, size_t size, int64_t offset)
+size_t pseudo_terminal_type(struct pseudo_terminal *pair, const uint8_t *keys, size_t size)
 {
-    struct pseudo_terminal *pair = file->object;
     size_t count = 0;
 
-    (void)offset;
     while (count < size && discipline_takes_key(&pair->discipline)) {
-        int number = discipline_key(&pair->discipline, ((const uint8_t *)buffer)[count++]);
+        int number = discipline_key(&pair->discipline, keys[count++]);
 
         if (number != 0) {
             terminal_signal(&pair->terminal, number);
         }
     }
-    return written(pair, count, size);
+    return count;
+}
+
+static int64_t write_master(struct file *file, const void *buffer, size_t size, int64_t offset)
+{
+    (void)offset;
+    return written(file->object, pseudo_terminal_type(file->object, buffer, size), size);
 }
 
 static unsigned poll_master(struct file *file)
