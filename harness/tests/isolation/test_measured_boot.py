@@ -183,7 +183,7 @@ def test_a_boot_that_fails_in_grub_resets_the_machine(tpm_machine: Machine, tmp_
         tmp_path / "disc", [iso.Entry("a", tmp_path / "no hypervisor", IMAGE, None).measured()]
     )
     with with_tpm(tpm_machine, tmp_path, *cd(tmp_path / "disc")) as computer:
-        computer.expect("no multiboot header")
+        computer.expect("you need to load the kernel first")
         assert computer.process.wait(computer.time_limit) == 0
 
 
