@@ -246,8 +246,10 @@ def test_linux_without_the_hypervisor_has_the_tpm_but_not_the_index(
 
         def transmit(command: bytes) -> bytes:
             mark = len(computer.serial())
+            # A command must be one write, and xxd flushes at each newline byte.
             computer.send(
-                f"echo {command.hex()} | xxd -r -p >&3; "
+                f"echo {command.hex()} | xxd -r -p > /command; "
+                "dd bs=4096 if=/command >&3 2> /dev/null; "
                 f"echo $(({mark}))=$(dd bs=4096 count=1 <&3 2> /dev/null | xxd -p)="
             )
             answer = rf"{mark}=([0-9a-f ]+)="
