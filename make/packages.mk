@@ -13,7 +13,7 @@ TEST_PACKAGES := $(LINT_PACKAGES) coq ocaml-nox ocaml-findlib libzarith-ocaml-de
 	jq lua5.4 sqlite3 musl-tools \
 	openssl redis-server redis-tools
 TEST_PACKAGES += tpm2-tools
-TEST_PACKAGES += gdb clang libclang-rt-dev
+TEST_PACKAGES += gdb strace clang libclang-rt-dev
 FRAMA_C_PACKAGES := make gcc python3 frama-c-base why3 cvc4 z3
 TEST_PACKAGES += $(FRAMA_C_PACKAGES)
 IMAGE_PACKAGES := $(BUILD_PACKAGES) $(FRAMA_C_PACKAGES) coq ocaml-nox ocaml-findlib

@@ -76,6 +76,16 @@ def choose(copy: Copy, secret: bytes, sandbox: Attested | None) -> State:
     return head
 
 
+def _disproves(sandbox: Attested, seen: State, page: Page) -> bool:
+    """Whether the counter shows that a later release's head, seen without evidence, may be void.
+
+    A release writes its first head before the counter moves, and Linux can stop it in between.
+    """
+    machines = {made.machine for made in page.releases if made.serial == seen.serial}
+    is_same_counter = sandbox.machine.hex() in machines
+    return not page.is_proved and is_same_counter and sandbox.counter_value >= seen.value - 1
+
+
 def staleness(state: State, page: Page, sandbox: Attested | None) -> str | None:
     """Why the state is not the latest, if the evidence or the ledger shows that."""
     is_proved = sandbox is not None and sandbox.proves(state)
@@ -85,7 +95,17 @@ def staleness(state: State, page: Page, sandbox: Attested | None) -> str | None:
     if seen is None or seen == state:
         return None
     if state.serial < seen.serial:
+        if sandbox and is_proved and _disproves(sandbox, seen, page):
+            return None
         return f"state {state.sequence} is of release {state.serial}, which {seen.serial} retired"
+    is_overtaken = any(
+        made.serial == state.serial and made.seen != seen.tag for made in page.releases
+    )
+    if state.serial > seen.serial and is_overtaken and not is_proved:
+        return (
+            f"you have seen state {seen.sequence} of release {seen.serial} since you made release "
+            f"{state.serial}, so only evidence can show that it took over"
+        )
 
     # What was seen without evidence may have been a commit that never reached the counter.
     least = seen.sequence - 1 if is_proved and not page.is_proved else seen.sequence + 1

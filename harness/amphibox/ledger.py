@@ -36,6 +36,7 @@ class Release:
     """`base` is the tag of the state to start from, or None for a release that frees the counter.
 
     `floor` is what an absent counter must read as, or None if the release continues one.
+    `seen` is the tag of the latest state that the owner had seen when the release was made.
     """
 
     serial: int
@@ -43,6 +44,7 @@ class Release:
     measurement: str
     base: str | None
     floor: int | None
+    seen: str | None = None
 
 
 @dataclass

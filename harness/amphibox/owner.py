@@ -236,7 +236,7 @@ def unpack(
 def _issue(book: Ledger, folder: str, page: Page, entry: Release, content: bytes) -> None:
     """The ledger knows of a release before anyone can use it."""
     with ledger.staged(os.path.join(folder, RELEASE), content, PUBLIC_FILE):
-        page.releases.append(entry)
+        page.releases.append(replace(entry, seen=page.seen.tag if page.seen else None))
         book.write(_identity_of(page), page)
 
 
@@ -257,8 +257,8 @@ def release(
         state = _read(copy, page, secret, sandbox, is_accepted=is_accepted).state
         value, tag = freshness.first_counter(copy, state, page, sandbox, is_accepted=is_accepted)
         serial = _next_serial(page, copy.release_serial, *(head.serial for head in copy.heads))
-        words = ["release", path, str(serial), sandbox.public_key.hex(), state.tag]
-        content = owner_tool.call([*words, str(value), tag.hex()], secret, path)
+        words = ["release", path, str(serial), sandbox.public_key.hex(), str(value), tag.hex()]
+        content = owner_tool.call([*words, state.tag], secret, path)
         floor = value if tag == NO_TAG else None
         entry = Release(serial, sandbox.machine.hex(), sandbox.measurement.hex(), state.tag, floor)
         _issue(book, path, page, entry, content)
@@ -266,14 +266,18 @@ def release(
 
 
 def forget(folder: str, sandbox: Attested, key: str | None = None) -> None:
-    """Writes a release that gives no data, and has that sandbox free the counter when it starts."""
+    """Writes a release that gives no data, and has that sandbox free the counter when it starts.
+
+    The counter must then read as it does in the evidence.
+    """
     with ledger.opened() as book:
         page = _page_of(book, folder)
         if page.releases and all(made.machine != sandbox.machine.hex() for made in page.releases):
             raise ElsewhereError(folder, "its counter is not on that machine, as it is now booted")
         serial = _next_serial(page)
         words = ["forget", folder, str(serial), sandbox.public_key.hex()]
-        content = owner_tool.call(words, book.secret(key), folder)
+        reading = [str(sandbox.counter_value), sandbox.counter_tag.hex()]
+        content = owner_tool.call([*words, *reading], book.secret(key), folder)
         entry = Release(serial, sandbox.machine.hex(), sandbox.measurement.hex(), None, None)
         _issue(book, folder, page, entry, content)
 

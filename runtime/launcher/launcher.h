@@ -258,6 +258,7 @@ const char *supply_latest(void);
 /* After every other grant. */
 void secure_add(const struct options *options);
 bool secure_is_used(void);
+void secure_make_durable(void);
 
 /* Adds the records of a secure folder, after those of trust. False if the grant is not one. */
 bool secure_describe(const struct grant *grant);

@@ -38,6 +38,7 @@ int main(int count, char **words)
         return 0;
     }
     if (options.nonce == NULL) {
+        secure_make_durable();
         endpoints_open(options.socket_folder);
         debug_start(&options);
     }

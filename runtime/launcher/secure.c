@@ -91,6 +91,37 @@ static void hash_identity(size_t index, uint8_t *digest)
     br_sha256_out(&hash, digest);
 }
 
+/* What cannot be opened is for the sandbox to refuse, and not every file system can sync. */
+static void sync_and_close(size_t index, int file)
+{
+    if (file < 0) {
+        return;
+    }
+    if (fsync(file) != 0 && errno != EINVAL && errno != EROFS) {
+        fail(STATUS_OWN_FAILURE, "--secure %s: cannot sync it: %s", folders[index].typed,
+             strerror(errno));
+    }
+    close(file);
+}
+
+/*
+ * A release's first start retires the one before, which a power cut must then not bring back. The
+ * sandbox syncs only the file of blocks, and the rest may have been copied here a moment ago.
+ */
+void secure_make_durable(void)
+{
+    static const char *const names[] = {SECURE_IDENTITY_FILE, SECURE_RELEASE_FILE, "."};
+
+    for (size_t index = 0; index < folder_count; index++) {
+        int folder = folders[index].grant->object;
+
+        for (size_t name = 0; name < sizeof names / sizeof *names; name++) {
+            sync_and_close(index, open_without_links(folder, names[name], O_RDONLY | O_NONBLOCK));
+        }
+        sync_and_close(index, openat(folder, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    }
+}
+
 static void require_nothing_within(size_t index)
 {
     static const enum record_kind kinds[] = {RECORD_TRUSTED_FILE, RECORD_TRUSTED_FOLDER,

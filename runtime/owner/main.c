@@ -233,34 +233,34 @@ static void run_unpack(char **arguments, struct opened *opened)
     owner_unpack(opened->folder, open_directory(arguments[2]), open_directory(arguments[3]));
 }
 
-static void print_release(const struct opened *opened, char **arguments, struct grant grant)
+static void print_release(const struct opened *opened, char **arguments,
+                          const struct known_head *base)
 {
+    struct grant grant = {.base = base};
     struct release release;
 
     grant.serial = strtoull(arguments[1], NULL, 10);
     parse_bytes(arguments[2], grant.recipient, sizeof grant.recipient);
+    grant.expected.value = strtoull(arguments[3], NULL, 10);
+    parse_bytes(arguments[4], grant.expected.tag, sizeof grant.expected.tag);
     if (!owner_release(&opened->owner, opened->folder, &grant, &release)) {
         stop(STATUS_REFUSED, NULL, "the key in the evidence is no point of P-256");
     }
     fwrite(&release, sizeof release, 1, stdout);
 }
 
-/* DIR SERIAL RECIPIENT TAG COUNTER-VALUE COUNTER-TAG */
+/* DIR SERIAL RECIPIENT COUNTER-VALUE COUNTER-TAG TAG */
 static void run_release(char **arguments, struct opened *opened)
 {
-    struct grant grant = {.expected.value = strtoull(arguments[4], NULL, 10)};
-
-    parse_bytes(arguments[5], grant.expected.tag, sizeof grant.expected.tag);
     open_folder(opened, arguments[0]);
-    grant.base = choose_head(opened, arguments[3]);
-    print_release(opened, arguments, grant);
+    print_release(opened, arguments, choose_head(opened, arguments[5]));
 }
 
-/* DIR SERIAL RECIPIENT */
+/* DIR SERIAL RECIPIENT COUNTER-VALUE COUNTER-TAG */
 static void run_forget(char **arguments, struct opened *opened)
 {
     open_identity(opened, arguments[0]);
-    print_release(opened, arguments, (struct grant){.base = NULL});
+    print_release(opened, arguments, NULL);
 }
 
 static const struct {
@@ -270,7 +270,7 @@ static const struct {
 } commands[] = {
     {"is-signed", 3, run_is_signed}, {"pack", 2, run_pack},     {"inspect", 1, run_inspect},
     {"check", 2, run_check},         {"unpack", 4, run_unpack}, {"release", 6, run_release},
-    {"forget", 3, run_forget},       {"owns", 1, run_owns},
+    {"forget", 5, run_forget},       {"owns", 1, run_owns},
 };
 
 int main(int count, char **arguments)

@@ -147,28 +147,41 @@ enum secure_refusal engine_adopt(struct secure *folder, const struct state *stat
                                                                                : SECURE_DAMAGED;
 }
 
-static struct head *find_head(struct secure *folder, const uint8_t *wanted)
+/* A bit for each slot that holds the head with that tag. */
+static unsigned find_head(const struct secure *folder, const uint8_t *wanted)
 {
+    unsigned slots = 0;
+
     for (size_t slot = 0; slot < HEAD_SLOTS; slot++) {
         uint8_t tag[SECURE_TAG_SIZE];
 
         head_tag(&folder->staging.heads[slot], tag);
         if (memcmp(tag, wanted, sizeof tag) == 0) {
-            return &folder->staging.heads[slot];
+            slots |= 1U << slot;
         }
     }
-    return NULL;
+    return slots;
+}
+
+/* The other slot is about to be overwritten, so it must not hold the only head. */
+static enum secure_refusal adopt_from(struct secure *folder, unsigned slots,
+                                      const struct state *state)
+{
+    bool is_in_place = (slots & 1U << state->sequence % HEAD_SLOTS) != 0;
+
+    return is_in_place ? engine_adopt(folder, state) : SECURE_MISPLACED_HEAD;
 }
 
 /* The first start of a release. Its commit retires every other. */
 static enum secure_refusal take_over(struct secure *folder, const struct terms *terms)
 {
+    unsigned slots = find_head(folder, terms->base_tag);
     enum secure_refusal refusal;
 
-    if (find_head(folder, terms->base_tag) == NULL) {
+    if (slots == 0) {
         return SECURE_OTHER_STATE;
     }
-    refusal = engine_adopt(folder, &terms->base);
+    refusal = adopt_from(folder, slots, &terms->base);
     if (refusal != SECURE_ACCEPTED) {
         return refusal;
     }
@@ -179,10 +192,11 @@ static enum secure_refusal take_over(struct secure *folder, const struct terms *
 
 static enum secure_refusal resume(struct secure *folder, const struct secure_counter *counter)
 {
-    struct head *head = find_head(folder, counter->tag);
+    unsigned slots = find_head(folder, counter->tag);
+    struct head *head = &folder->staging.heads[(slots & 1U) != 0 ? 0 : 1];
     enum secure_refusal refusal;
 
-    if (head == NULL) {
+    if (slots == 0) {
         return SECURE_ROLLED_BACK;
     }
     if (memcmp(&head->epoch, &folder->epoch, sizeof head->epoch) != 0) {
@@ -191,7 +205,7 @@ static enum secure_refusal resume(struct secure *folder, const struct secure_cou
     if (!head_open(folder, head, folder->key) || head->state.counter_value != counter->value) {
         return SECURE_ROLLED_BACK;
     }
-    refusal = engine_adopt(folder, &head->state);
+    refusal = adopt_from(folder, slots, &head->state);
     if (refusal == SECURE_ACCEPTED) {
         erase_other_head(folder);
     }
@@ -237,12 +251,19 @@ static enum secure_refusal claim_if_plausible(struct secure *folder, const struc
     return claim(folder, counter);
 }
 
-/* A counter that was claimed and never advanced reads as absent, and must go too. */
-static enum secure_refusal forget(struct secure *folder)
+/*
+ * No reading ever returns, so the release cannot be replayed on a later counter. One that was
+ * claimed and never advanced reads as absent, and must go too.
+ */
+static enum secure_refusal forget(struct secure *folder, const struct terms *terms)
 {
     struct secure_counter counter;
-    enum secure_refusal refusal = claim(folder, &counter);
+    enum secure_refusal refusal = claim_if_plausible(folder, terms, &counter);
 
+    if (refusal == SECURE_FLOOR_MOVED || refusal == SECURE_COUNTER_ABSENT ||
+        (refusal == SECURE_ACCEPTED && !is_same(&counter, &terms->expected))) {
+        return SECURE_FORGET_OUTDATED;
+    }
     if (refusal != SECURE_ACCEPTED) {
         return refusal == SECURE_NO_COUNTER_LEFT ? SECURE_FORGOTTEN : refusal;
     }
@@ -276,7 +297,7 @@ enum secure_refusal secure_open(struct secure *folder, size_t size, const struct
         folder->epoch = release.epoch;
         memcpy(folder->key, release.terms.key, sizeof folder->key);
         memcpy(folder->label, release.terms.label, sizeof folder->label);
-        refusal = release.terms.purpose == PURPOSE_FORGET ? forget(folder)
+        refusal = release.terms.purpose == PURPOSE_FORGET ? forget(folder, &release.terms)
                                                           : start(folder, &release.terms);
     }
     if (refusal == SECURE_ACCEPTED && !tidy(folder)) {

@@ -28,6 +28,13 @@ static size_t piece_size(uint64_t offset, uint64_t size)
     return lesser(size, SECURE_BLOCK_SIZE - offset % SECURE_BLOCK_SIZE);
 }
 
+/* Only an owner, who changes nothing, reads a state in which a hole is half made. */
+static bool awaits_trimming(const struct secure *folder, struct held held, uint64_t index)
+{
+    return held.number == folder->state.trimming && index >= held.inode->trim_start &&
+           index < held.inode->trim_end;
+}
+
 static bool read_piece(struct secure *folder, uint64_t inode, uint8_t *bytes, size_t size,
                        uint64_t offset, size_t run)
 {
@@ -39,7 +46,7 @@ static bool read_piece(struct secure *folder, uint64_t inode, uint8_t *bytes, si
     if (!locate(folder, inode, index, &held, &gap)) {
         return false;
     }
-    if (gap > 0) {
+    if (gap > 0 || awaits_trimming(folder, held, index)) {
         memset(bytes, 0, size);
         return true;
     }
@@ -161,82 +168,91 @@ int content_trim(struct secure *folder)
 
     step_begin(folder);
     if (!inode_hold(folder, folder->state.trimming, &held) ||
-        remove_blocks(folder, held.number, blocks_for(held.inode->size), LEAF_LIMIT) != 0) {
+        remove_blocks(folder, held.number, held.inode->trim_start,
+                      lesser(held.inode->trim_end, LEAF_LIMIT)) != 0) {
         return step_abandon(folder);
     }
     folder->state.trimming = 0;
     return 0;
 }
 
-/* One step, which zeroes a range within a block and marks the file as modified. */
-static int zero_piece(struct secure *folder, uint64_t inode, uint64_t offset, size_t size,
-                      struct held *held)
+int content_drop(struct secure *folder, struct held held, uint64_t index, uint64_t end)
 {
-    uint64_t index = offset / SECURE_BLOCK_SIZE;
+    held.inode->trim_start = (uint32_t)index;
+    held.inode->trim_end = (uint32_t)end;
+    folder->state.trimming = held.number;
+    return content_trim(folder);
+}
+
+/* Zeroes a range within one block. */
+static bool zero_piece(struct secure *folder, struct held held, uint64_t start, uint64_t end)
+{
+    uint64_t index = start / SECURE_BLOCK_SIZE;
+    struct block *block;
     uint64_t gap;
-    int result = locate(folder, inode, index, held, &gap) ? step_prepare(folder, false) : -EIO;
+
+    if (start == end) {
+        return true;
+    }
+    if (!tree_gap(folder, held.block, &held.inode->content, index, &gap)) {
+        return false;
+    }
+    if (gap > 0) {
+        return true;
+    }
+    block = tree_change(folder, held.block, &held.inode->content, index, false);
+    if (block != NULL) {
+        memset(block->bytes + start % SECURE_BLOCK_SIZE, 0, end - start);
+    }
+    return block != NULL;
+}
+
+/*
+ * Makes a range a hole and sets the size, in the step that holds the file. The steps that follow
+ * only free blocks. If a commit falls among them, opening finishes them.
+ */
+static int cut_out(struct secure *folder, struct held held, uint64_t start, uint64_t end,
+                   uint64_t size)
+{
+    uint64_t whole_start = lesser(blocks_for(start) * SECURE_BLOCK_SIZE, end);
+    uint64_t whole_end = whole_start == end ? end : end - end % SECURE_BLOCK_SIZE;
+    int result = step_prepare(folder, false);
 
     if (result != 0) {
         return result;
     }
-    if (gap == 0 && size > 0) {
-        struct block *block = tree_change(folder, held->block, &held->inode->content, index, false);
-
-        if (block == NULL) {
-            return step_abandon(folder);
-        }
-        memset(block->bytes + offset % SECURE_BLOCK_SIZE, 0, size);
+    if (!zero_piece(folder, held, start, whole_start) ||
+        !zero_piece(folder, held, whole_end, end) || !inode_touch(folder, held, true)) {
+        return step_abandon(folder);
     }
-    return inode_touch(folder, *held, true) ? 0 : step_abandon(folder);
+    held.inode->size = size;
+    if (whole_start == whole_end) {
+        return 0;
+    }
+    return content_drop(folder, held, blocks_for(whole_start), blocks_for(whole_end));
 }
 
-static uint64_t round_up(uint64_t offset)
-{
-    return blocks_for(offset) * SECURE_BLOCK_SIZE;
-}
-
-/* The size changes in one step. If a commit falls among the next, opening finishes them. */
 int secure_truncate(struct secure *folder, uint64_t inode, uint64_t size)
 {
     struct held held;
     int result = hold_file(folder, inode, &held);
-    bool grows;
 
     if (result != 0 || size > SECURE_SIZE_LIMIT) {
         return result != 0 ? result : -EFBIG;
     }
-    grows = size > held.inode->size;
-    result = zero_piece(folder, inode, size, grows ? 0 : round_up(size) - size, &held);
-    if (result != 0) {
-        return result;
-    }
-    held.inode->size = size;
-    if (grows) {
-        return 0;
-    }
-    folder->state.trimming = inode;
-    return content_trim(folder);
+    return cut_out(folder, held, size, size > held.inode->size ? size : SECURE_SIZE_LIMIT, size);
 }
 
 int secure_punch(struct secure *folder, uint64_t inode, uint64_t start, uint64_t end)
 {
     struct held held;
     int result = hold_file(folder, inode, &held);
-    uint64_t whole_start;
-    uint64_t whole_end;
 
     end = lesser(end, SECURE_SIZE_LIMIT);
     if (result != 0 || start >= end) {
         return result;
     }
-    whole_start = lesser(round_up(start), end);
-    whole_end = end - end % SECURE_BLOCK_SIZE;
-    result = zero_piece(folder, inode, start, whole_start - start, &held);
-    if (result != 0 || whole_start == end) {
-        return result;
-    }
-    result = remove_blocks(folder, inode, blocks_for(whole_start), blocks_for(whole_end));
-    return result != 0 ? result : zero_piece(folder, inode, whole_end, end - whole_end, &held);
+    return cut_out(folder, held, start, end, held.inode->size);
 }
 
 int secure_reserve(struct secure *folder, uint64_t inode, uint64_t start, uint64_t end)

@@ -162,8 +162,11 @@ bool inode_set_links(struct secure *folder, struct held held, uint32_t links);
 
 /* content.c */
 
-/* Frees what the inode `state.trimming` has past its size. */
+/* Frees the blocks that the inode `state.trimming` still has to lose. */
 int content_trim(struct secure *folder);
+
+/* Makes those leaves holes at once, and then frees them. The inode's block must be dirty. */
+int content_drop(struct secure *folder, struct held held, uint64_t index, uint64_t end);
 
 /* entries.c: the name of a folder's slot. */
 

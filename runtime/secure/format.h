@@ -70,7 +70,10 @@ struct inode {
     uint32_t slot_count;
     uint32_t free_slot;
     uint32_t entry_count;
-    uint32_t unused[3];
+
+    /* While the state is `trimming` this file: the leaves that count as holes, and must go. */
+    uint32_t trim_start, trim_end;
+    uint32_t unused;
 };
 
 /*
@@ -99,7 +102,7 @@ struct state {
     uint64_t inode_end;
     uint64_t first_free_inode;
     uint64_t first_orphan;
-    uint64_t trimming; /* an inode that still has blocks to lose past its size */
+    uint64_t trimming; /* a file that still has blocks to lose */
     struct free_list taking, giving;
     uint64_t taken; /* from the top page of `taking` */
     uint8_t name_salt[SECURE_KEY_SIZE];

@@ -130,8 +130,7 @@ int secure_collect(struct secure *folder, uint64_t inode)
         return result;
     }
     held.inode->size = 0;
-    folder->state.trimming = inode;
-    if (!cache_change(folder, held.block) || content_trim(folder) != 0) {
+    if (!cache_change(folder, held.block) || content_drop(folder, held, 0, LEAF_LIMIT) != 0) {
         return step_abandon(folder);
     }
     step_begin(folder);

@@ -26,6 +26,11 @@ static const char *const texts[] = {
     [SECURE_TRUNCATED] = "the folder's blocks are missing, cut short or unreadable",
     [SECURE_DAMAGED] = "the folder's blocks are damaged or were tampered with",
     [SECURE_UNWRITABLE] = "the folder cannot be written",
+    [SECURE_MISPLACED_HEAD] = "the folder's first two blocks have changed places: its owner can "
+                              "still unpack it",
+    [SECURE_FORGET_OUTDATED] =
+        "the folder's counter is not as it was in the evidence for `amphibox "
+        "secure forget`: unless it is freed already, attest and forget again",
     [SECURE_FORGOTTEN] = "the folder's counter is freed, as its owner asked",
 };
 

@@ -104,7 +104,11 @@ enum secure_refusal release_unwrap(struct release *release,
 void secure_counter_label(const struct secure_credentials *credentials, uint8_t *label)
 {
     struct release release;
-    bool is_released = release_unwrap(&release, credentials) == SECURE_ACCEPTED;
 
-    memcpy(label, is_released ? release.terms.label : credentials->identity, SECURE_KEY_SIZE);
+    if (release_unwrap(&release, credentials) == SECURE_ACCEPTED) {
+        memcpy(label, release.terms.label, SECURE_KEY_SIZE);
+    } else {
+        cipher_derive(credentials->seed, "no counter", credentials->identity, SECURE_KEY_SIZE,
+                      label);
+    }
 }

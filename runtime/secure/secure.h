@@ -92,6 +92,8 @@ enum secure_refusal {
     SECURE_TRUNCATED,
     SECURE_DAMAGED,
     SECURE_UNWRITABLE,
+    SECURE_MISPLACED_HEAD,
+    SECURE_FORGET_OUTDATED,
     SECURE_FORGOTTEN, /* no failure: the release asked to free the counter, and that is done */
 };
 
@@ -110,8 +112,9 @@ struct secure_credentials {
 void secure_public_key(const uint8_t *seed, uint8_t *public_key);
 
 /*
- * The label of the counter that evidence shows. If this sandbox has no release it is the identity
- * itself, which names no folder's counter, so that evidence shows the machine's floor.
+ * The label of the counter that evidence shows. Whoever knows a label can give its counter any tag.
+ * So without a release it is a secret of this sandbox's, which nobody claims: it reads as the
+ * floor.
  */
 void secure_counter_label(const struct secure_credentials *credentials, uint8_t *label);
 
@@ -126,7 +129,8 @@ enum secure_refusal secure_open(struct secure *folder, size_t size, const struct
 /*
  * The calls below give a negated error number as Linux's would, but check no permission. -EIO means
  * tampering or a failed disk. After a block that cannot be read, every later call gives -EIO, and
- * the disk keeps the last commit. -ENOSPC leaves all as it was. Any change may commit earlier ones.
+ * the disk keeps the last commit. -ENOSPC leaves all as it was, except in secure_reserve. Any
+ * change may commit earlier ones.
  */
 
 /* Makes every change so far durable and proof against rollback. Free if there is none. */
@@ -214,7 +218,10 @@ int64_t secure_write(struct secure *folder, uint64_t inode, const void *bytes, s
 
 int secure_truncate(struct secure *folder, uint64_t inode, uint64_t size);
 
-/* As fallocate does, keeping the size: gives a range its blocks, or makes it a hole. */
+/*
+ * As fallocate does, keeping the size: gives a range its blocks, or makes it a hole. A hole is made
+ * whole or not at all. After -ENOSPC or a cut, a part of a reservation may stay; no byte changes.
+ */
 int secure_reserve(struct secure *folder, uint64_t inode, uint64_t start, uint64_t end);
 int secure_punch(struct secure *folder, uint64_t inode, uint64_t start, uint64_t end);
 

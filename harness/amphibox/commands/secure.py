@@ -4,7 +4,7 @@ import os
 from argparse import ArgumentParser
 
 from amphibox import commands, evidence, first_use, owner, settings
-from amphibox.errors import AmphiboxError, quoted
+from amphibox.errors import AmphiboxError, quoted, tell
 from amphibox.grammar import Group, Subcommand
 from amphibox.options import Options
 from amphibox.owner import Attested, Contents
@@ -102,7 +102,9 @@ def _forget_here(folder: str, key: str | None) -> None:
     """Any sandbox will do, as its program never starts."""
     words = ["run", f"--secure={folder}", "--", settings.product(settings.OWNER_TOOL)]
     _, options = commands.parse(words)
-    owner.forget(folder, owner.attested(folder, first_use.attest_here(options)), key)
+    # Evidence shows the counter only to a sandbox with a release, which the first round gives it.
+    for _ in range(2):
+        owner.forget(folder, owner.attested(folder, first_use.attest_here(options)), key)
     run, options = commands.parse(words)
     if run.perform(options) != 0:
         raise AmphiboxError(f"the counter of {quoted(folder)} was not freed")
@@ -111,7 +113,10 @@ def _forget_here(folder: str, key: str | None) -> None:
 def _forget(options: Options) -> int:
     (folder,) = options.operands
     if options.evidence is not None:
-        owner.forget(folder, _verified(folder, options), options.key)
+        sandbox = _verified(folder, options)
+        owner.forget(folder, sandbox, options.key)
+        if not sandbox.shows_counter:
+            tell("the evidence shows no counter; if the start is refused, attest and forget again")
         path = os.path.join(folder, owner.RELEASE)
         print(f"{quoted(path)} frees the counter when that sandbox next starts", flush=True)
     elif owner.is_unused(folder):

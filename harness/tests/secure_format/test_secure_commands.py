@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import re
 import shutil
 import socket
 import stat
@@ -11,9 +12,9 @@ from base64 import b64decode
 import pytest
 from secure_engine import BLOCK, ROOT, ZEROS, Disk, Sandbox, Tpm, plain_tree
 
-from amphibox import owner
+from amphibox import owner, settings
 from amphibox.errors import AmphiboxError
-from support import REPOSITORY, execute
+from support import BUSYBOX, REPOSITORY, execute
 
 SAMPLE = REPOSITORY / "harness/tests/samples/secure-folder"
 REFUSED, FAILED = 1, 125
@@ -163,6 +164,17 @@ def test_a_name_that_a_hostile_runtime_forged_is_refused(secure, vault, sandbox,
         ctypes.memmove(ctypes.byref(folder.memory, place), b"../../", 6)
     secure("unpack", vault, "target", status=REFUSED, says=b"do not form a file system")
     assert sorted(os.listdir(tmp_path)) == ["empty", "home", "vault"]
+
+
+def test_the_launcher_syncs_the_release_before_a_start(build, vault, tmp_path):
+    """The last sync is made to fail, which ends the launcher before it needs a machine."""
+    log = tmp_path / "calls"
+    tracer = ["strace", "-y", "-o", log, "-e", "trace=fsync", "-e", "inject=fsync:error=EIO:when=4"]
+    launcher = [build / settings.LAUNCHER, "--runtime", build / settings.RUNTIME]
+    result = execute(*tracer, *launcher, "--secure", vault, "--", BUSYBOX, "true")
+    assert (result.returncode, b"cannot sync it" in result.stderr) == (FAILED, True), result.stderr
+    synced = [vault / "identity", vault / "release", vault, tmp_path]
+    assert re.findall("<(.*)>", log.read_text()) == [str(path.resolve()) for path in synced]
 
 
 def test_the_stored_sample_opens(secure, home, tmp_path):

@@ -1,6 +1,7 @@
 """Power cuts at every write, and a Linux that tampers with the blocks or lies about fsync."""
 
 import errno
+import os
 import random
 import stat
 
@@ -132,6 +133,49 @@ def test_a_cut_while_a_full_disk_is_emptied_leaves_the_old_or_the_new_size(vault
             assert found.size == (size if number == 0 else 1)
             assert number == 0 or found.blocks == 1
             folder.check()
+
+
+def test_a_cut_while_a_hole_is_punched_leaves_all_of_it_or_none(vault, sandbox, tmp_path):
+    """With no room to grow, the blocks that it frees and moves need commits of their own."""
+    stride, count = 64 * BLOCK, 300
+    start = Disk.load(vault)
+    with sandbox.open(vault, start) as folder:
+        inode = folder.create((ROOT, b"file"))
+        for index in range(count):
+            folder.write(inode, b"x" * 2 * BLOCK, index * stride)
+    start.limit = len(start.blocks)
+    tpm = sandbox.tpm.rebooted()
+    with sandbox.open(vault, start.copy()) as folder:
+        folder.call("punch", inode, 1, (count - 1) * stride + 1)
+    moments = [
+        (events, tpm)
+        for events, tpm in cuts(tpm, folder.disk.events)
+        if events and events[-1][0] == "advance"
+    ]
+    assert len(moments) > 1, "the hole should have needed a commit of its own"
+    events, tpm = moments[0]
+    disk = after_cut(start, events, random.Random(1))
+    disk.store(vault)
+    owner.unpack(str(vault), str(tmp_path / "target"), None, None, is_accepted=True)
+    expected = [b"x\0", *[b"\0\0"] * (count - 2), b"\0x"]
+    with (tmp_path / "target/file").open("rb") as file:
+        assert [os.pread(file.fileno(), 2, index * stride) for index in range(count)] == expected
+    with Sandbox(tpm).open(vault, disk) as folder:
+        assert [folder.read(inode, 2, index * stride) for index in range(count)] == expected
+        folder.check()
+
+
+def test_a_reservation_that_does_not_fit_changes_no_byte(vault, sandbox):
+    disk = Disk.load(vault)
+    disk.limit = len(disk.blocks)
+    with sandbox.open(vault, disk) as folder:
+        inode = folder.put(b"file", b"kept")
+        with pytest.raises(OSError, match="No space"):
+            folder.call("reserve", inode, 0, disk.limit * BLOCK)
+        assert folder.read(inode) == b"kept"
+        folder.call("truncate", inode, len(b"kept"))
+        assert folder.attributes(inode).blocks == 1
+        folder.check()
 
 
 def outcome(sandbox, vault, disk):

@@ -1,5 +1,6 @@
 """Releases and counters: upgrades, replays, lost TPMs, and what the owner can tell."""
 
+import errno
 import shutil
 
 import pytest
@@ -189,6 +190,28 @@ def test_a_forgotten_folder_can_be_released_again(vault, sandbox):
     assert run(vault, sandbox) == 1
 
 
+def test_a_release_to_forget_cannot_be_replayed(vault, sandbox):
+    run(vault, sandbox)
+    sandbox.tpm.floor += 50  # so that freeing this counter does not move it
+    forget(vault, sandbox)
+    replay = backup(vault)
+    refuses(replay, sandbox, "not as it was in the evidence")
+    assert sandbox.tpm.counters == {}
+    release(vault, sandbox, is_accepted=True)
+    run(vault, sandbox)
+    refuses(replay, sandbox, "not as it was in the evidence")
+    assert run(vault, sandbox) == 2
+
+
+def test_another_sandbox_forgets_once_its_evidence_shows_the_counter(vault, sandbox):
+    run(vault, sandbox)
+    other = Sandbox(sandbox.tpm, b"other program")
+    owner.forget(str(vault), other.attest(vault))
+    refuses(vault, other, "attest and forget again")
+    forget(vault, other)
+    assert sandbox.tpm.counters == {}
+
+
 def test_a_counter_that_never_advanced_is_freed_too(vault, sandbox):
     with pytest.raises(RefusalError, match="missing"):
         sandbox.open(vault, Disk([]))
@@ -212,3 +235,85 @@ def test_stale_results_are_told_by_evidence_and_by_the_ledger(vault, sandbox):
         with pytest.raises(RefusedError, match="which you have seen"):
             owner.check(str(stale), None, evidence)
     assert owner.check(str(stale), None, None, is_accepted=True).files == 1
+
+
+def test_linux_cannot_supply_the_counter_that_evidence_shows(vault, sandbox):
+    run(vault, sandbox)
+    stale = backup(vault)
+    (old_reading,) = sandbox.tpm.counters.values()
+    run(vault, sandbox)
+    (stale / "release").unlink()
+    for public_label in (owner.identity(vault), bytes(32)):
+        sandbox.tpm.counters[public_label] = old_reading
+    with pytest.raises(RefusedError, match="shows no counter"):
+        owner.check(str(stale), None, sandbox.attest(stale))
+
+
+def test_a_release_that_linux_signed_supplies_no_label(vault, sandbox, tmp_path):
+    """Linux can wrap a release of a folder of its own to the sandbox's public key."""
+    own, key = tmp_path / "own", str(tmp_path / "linux-key")
+    owner.pack(str(tmp_path / "empty"), str(own), key)
+    owner.release(own, sandbox.attest(vault), key)
+    run(own, sandbox)
+    assert sandbox.attest(own).shows_counter
+    shutil.copy(own / "release", vault)
+    assert not sandbox.attest(vault).shows_counter
+
+
+@pytest.fixture
+def void_start(vault, sandbox):
+    """A copy with the first head of a second release, which never reached the counter."""
+    run(vault, sandbox)
+    copy, upgraded = backup(vault, "void"), Sandbox(sandbox.tpm, b"upgraded")
+    release(copy, upgraded)
+    disk = Disk.load(copy)
+    disk.errors["sync"] = errno.EIO
+    with pytest.raises(RefusalError, match="cannot be written"):
+        upgraded.open(copy, disk)
+    disk.store(copy)
+    run(vault, sandbox)
+    return copy
+
+
+def test_a_release_that_never_took_over_does_not_pass_for_later(vault, void_start):
+    latest = owner.check(str(vault), None, None).state
+    with pytest.raises(RefusedError, match="only evidence can show that it took over"):
+        owner.check(str(void_start), None, None)
+    assert owner.check(str(vault), None, None).state == latest
+
+
+def test_evidence_corrects_a_ledger_that_took_a_void_start(vault, sandbox, void_start):
+    assert owner.check(str(void_start), None, None).state.serial == 2
+    with pytest.raises(RefusedError, match="which 2 retired"):
+        owner.check(str(vault), None, None)
+    assert owner.check(str(vault), None, sandbox.attest(vault)).is_proved
+    with pytest.raises(RefusedError, match="stale"):
+        owner.check(str(void_start), None, None)
+
+
+def test_old_evidence_does_not_undo_a_real_takeover(vault, sandbox):
+    run(vault, sandbox)
+    before, old_evidence = backup(vault), sandbox.attest(vault)
+    upgraded = Sandbox(sandbox.tpm, b"upgraded")
+    release(vault, upgraded)
+    run(vault, upgraded)
+    owner.check(str(vault), None, None)
+    with pytest.raises(RefusedError, match="which 2 retired"):
+        owner.check(str(before), None, old_evidence)
+
+
+@pytest.mark.parametrize("runs", [0, 1, 2])
+def test_a_head_in_the_wrong_slot_is_refused_and_kept(vault, sandbox, runs):
+    for _ in range(runs):
+        run(vault, sandbox)
+    disk = Disk.load(vault)
+    disk.blocks[:2] = disk.blocks[1::-1]
+    disk.store(vault)
+    with pytest.raises(RefusalError, match="changed places"):
+        sandbox.open(vault, disk)
+    assert disk.blocks == Disk.load(vault).blocks
+    assert owner.check(str(vault), None, None).files == runs
+
+    disk.blocks[:2] = [max(disk.blocks[:2])] * 2
+    disk.store(vault)
+    assert [run(vault, sandbox) for _ in range(2)] == [runs, runs + 1]
