@@ -270,6 +270,7 @@ const char *supply_latest(void);
 /* After every other grant. */
 void secure_add(const struct options *options);
 bool secure_is_used(void);
+void secure_make_durable(void);
 
 /* For a route: returns the folder's canonical path. The second tells if --secure names it too. */
 char *secure_add_folder(const char *typed);

@@ -183,7 +183,7 @@ def test_a_boot_that_fails_in_grub_resets_the_machine(tpm_machine: Machine, tmp_
         tmp_path / "disc", [iso.Entry("a", tmp_path / "no hypervisor", IMAGE, None).measured()]
     )
     with with_tpm(tpm_machine, tmp_path, *cd(tmp_path / "disc")) as computer:
-        computer.expect("no multiboot header")
+        computer.expect("you need to load the kernel first")
         assert computer.process.wait(computer.time_limit) == 0
 
 
@@ -246,8 +246,10 @@ def test_linux_without_the_hypervisor_has_the_tpm_but_not_the_index(
 
         def transmit(command: bytes) -> bytes:
             mark = len(computer.serial())
+            # A command must be one write, and xxd flushes at each newline byte.
             computer.send(
-                f"echo {command.hex()} | xxd -r -p >&3; "
+                f"echo {command.hex()} | xxd -r -p > /command; "
+                "dd bs=4096 if=/command >&3 2> /dev/null; "
                 f"echo $(({mark}))=$(dd bs=4096 count=1 <&3 2> /dev/null | xxd -p)="
             )
             answer = rf"{mark}=([0-9a-f ]+)="
