@@ -277,7 +277,7 @@ static void require_apart_from_flags(const char *resource, const struct routed *
 /* A route may take the place of a file that every sandbox has, but only with another file. */
 static void require_a_place(const char *resource, const struct routed *rule)
 {
-    static const char *const folders[] = {"/dev/pts", "/dev/attestation", "/dev/shm", "/etc",
+    static const char *const folders[] = {"/dev/pts", "/dev/attestation",
                                           "/sys/devices/system/cpu"};
     static const char *const files[] = {"/etc/passwd", "/etc/group", "/etc/hosts",  "/dev/null",
                                         "/dev/zero",   "/dev/full",  "/dev/random", "/dev/urandom",
@@ -288,8 +288,16 @@ static void require_a_place(const char *resource, const struct routed *rule)
         if (is_closed(rule) && path_is_within(folders[index], rule->name)) {
             refuse(resource, "it hides ", folders[index]);
         }
+        if (is_a_path(rule) && rule->target != TO_DENY &&
+            path_is_within(rule->name, folders[index])) {
+            refuse(resource, "only a denial can apply in ", folders[index]);
+        }
     }
     for (size_t index = 0; index < sizeof files / sizeof *files; index++) {
+        if (is_closed(rule) && path_is_within(files[index], rule->name) &&
+            strcmp(rule->name, files[index]) != 0) {
+            refuse(resource, "it hides ", files[index]);
+        }
         if (is_a_path(rule) && rule->target != TO_DENY &&
             path_is_within(rule->name, files[index]) &&
             (is_folder || rule->kind == RULE_UNIX || strcmp(rule->name, files[index]) != 0)) {

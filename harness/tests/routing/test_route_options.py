@@ -72,6 +72,7 @@ def test_each_flag_is_a_rule_of_one_table(folder):
         (route("stream:stdout", "secure:vault", "../x"), "plain relative path"),
         (route("path:/dev/stdout", "private-file"), "route the stream"),
         (route("path:/etc/passwd", "private"), "every sandbox has a file"),
+        (route("path:/dev/attestation/x", "private"), "only a denial"),
         (route("path:/etc", "private-file"), "it hides /etc"),
         (route("path:/a", "deny") + route("path:/a/", "private"), "another rule names it"),
         (["--ro=data", *route("path:alias", "private")], "another rule names it"),
