@@ -78,6 +78,16 @@ def test_signals_reach_the_command_unless_they_are_ignored(machine):
     assert outcome(machine.os(*shell(rules, script))) == (0, b"USR1\n5\n", b"")
 
 
+def test_a_policy_and_its_manifest_name_one(machine, scratch):
+    (scratch / "policy").write_text(
+        '[[host-process]]\npath = "/bin/tool"\ncommand = ["/bin/echo", "a $b", "", "--c"]\n'
+    )
+    job = ("--policy", "policy", "--", BUSYBOX, "env", "/bin/tool", "dropped")
+    assert machine.amphibox("measure", "--manifest", "saved", *job, cwd=scratch).returncode == 0
+    for words in (job, ("--from-manifest", "saved", BUSYBOX)):
+        assert outcome(machine.run(*words, cwd=scratch)) == (0, b"a $b  --c\n", b"")
+
+
 def test_system_and_popen(machine):
     result = machine.os(*launched(COPIER, PROGRAMS / "spawning", "library_calls"), input=b"own\n")
     assert outcome(result) == (0, b"through popen\nown\npassed\n", b"")
@@ -150,6 +160,7 @@ def test_the_rules_are_measured(build, tmp_path):
         (outside("/job", ":") + outside("/job/inner", ":"), "overlaps /job"),
         (outside(BUSYBOX, ":"), "overlaps"),
         (["--ro", "/usr/share", *outside("/usr/share", ":")], "overlaps /usr/share"),
+        (["--route=path:/job/file", "--to=private-file", *outside("/job", ":")], "overlaps /job/"),
         (outside("/job", *["word"] * 256), "more than 256 words"),
         ([word for number in range(65) for word in outside(f"/{number}", ":")], "more than 64"),
     ],

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/path.h"
+#include "common/rules.h"
 #include "launcher/broker/broker.h"
 
 struct host_rule host_rules[HOST_RULE_LIMIT];
@@ -78,6 +79,17 @@ void host_rules_describe(void)
     }
 }
 
+static void require_apart(const char *place, const char *other, bool may_be_replaced, bool may_hold)
+{
+    bool overlaps = strcmp(other, place) == 0 ? other != place && !may_be_replaced
+                                              : path_is_within(other, place) ||
+                                                    (path_is_within(place, other) && !may_hold);
+
+    if (overlaps) {
+        fail(STATUS_OWN_FAILURE, "host process %s: it overlaps %s, which is in use", place, other);
+    }
+}
+
 static void check_place(const char *place)
 {
     /* Besides having nothing beneath it, a rule cannot replace some things or lie within others. */
@@ -98,15 +110,15 @@ static void check_place(const char *place)
     }
     for (size_t index = 0; index < sizeof others / sizeof *others; index++) {
         for (const char *path = NULL; (path = image_next_record(others[index].kind, path));) {
-            bool overlaps = strcmp(path, place) == 0
-                                ? path != place && !others[index].may_be_replaced
-                                : path_is_within(path, place) ||
-                                      (path_is_within(place, path) && !others[index].may_hold);
+            require_apart(place, path, others[index].may_be_replaced, others[index].may_hold);
+        }
+    }
+    struct routed rule;
 
-            if (overlaps) {
-                fail(STATUS_OWN_FAILURE, "host process %s: it overlaps %s, which is in use", place,
-                     path);
-            }
+    for (const char *cursor = NULL; routed_next(TO_NOTHING, &cursor, &rule);) {
+        if (rule.kind == RULE_PATH || rule.kind == RULE_UNIX) {
+            require_apart(place, rule.name, false,
+                          rule.target == TO_DENY || (rule.target == TO_PRIVATE && !rule.is_single));
         }
     }
 }

@@ -76,11 +76,24 @@ ANSWER(call_setregid, keep_ids(argument, 2, identity.group))
 ANSWER(call_setresuid, keep_ids(argument, 3, identity.user))
 ANSWER(call_setresgid, keep_ids(argument, 3, identity.group))
 ANSWER(call_getgroups, (int)argument[0] < 0 ? -EINVAL : 0)
-ANSWER(call_setgroups, -EPERM)
 
 /* These give the old id, whether or not the change is allowed. */
 ANSWER(call_setfsuid, identity.user)
 ANSWER(call_setfsgid, identity.group)
+
+/* A server that root runs takes on a user's groups before a login, though that user be root. */
+int64_t call_setgroups(const uint64_t *argument)
+{
+    uint32_t group = 0;
+
+    if (identity.user != 0 || (uint32_t)argument[0] != 1) {
+        return -EPERM;
+    }
+    if (user_read(&group, argument[1], sizeof group) != 0) {
+        return -EFAULT;
+    }
+    return group == identity.group ? 0 : -EPERM;
+}
 
 /* The number of sets in this version of the interface. An unknown one is told the latest. */
 static int read_capability_header(struct __user_cap_header_struct *header, uint64_t address)
