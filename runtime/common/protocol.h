@@ -81,9 +81,11 @@ enum ending {
     ENDING_FOLDER_REFUSED,     /* cause: an enum secure_refusal */
     ENDING_FOLDER_WITHOUT_TPM, /* cause: ENODEV or EIO */
     ENDING_FOLDER_IN_DEBUG,
-    ENDING_FOLDER_FAILED, /* cause: ENOSPC or EIO */
-    ENDING_STREAM_FAILED, /* code: the standard stream */
-    ENDING_NO_CONSOLE,    /* code: ENODEV, or EBUSY if another sandbox holds it */
+    ENDING_FOLDER_FAILED,  /* cause: ENOSPC or EIO */
+    ENDING_STREAM_FAILED,  /* code: the standard stream */
+    ENDING_NO_CONSOLE,     /* code: ENODEV, or EBUSY if another sandbox holds it */
+    ENDING_HANDLER_KILLED, /* cause: the signal; see common/handlers.h */
+    ENDING_HANDLER_FAILED, /* cause: an enum handler_failure */
 };
 
 _Static_assert(FORM_COUNT <= ENDING_CODE_MASK, "a form fits in an ending's code");

@@ -228,6 +228,15 @@ void trust_link(const char *path, const char *target);
 void libraries_add_program(const struct options *options, const char *program);
 void libraries_add_needed(const struct options *options, const char *path);
 
+/* Trusts what glibc's dlopen needs to load it. False unless it is a shared object. */
+bool libraries_add_loaded(const struct options *options, const char *library);
+
+/* handlers.c */
+
+void handlers_trust(const struct options *options);
+void handlers_check(void);
+_Noreturn void handlers_report_ending(uint64_t ending, unsigned code);
+
 /* scripts.c: does nothing unless `program` is a script. */
 
 void scripts_add_program(const struct options *options, const char *program);

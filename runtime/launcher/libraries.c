@@ -14,6 +14,8 @@
 #include "launcher/launcher.h"
 
 #define GLIBC_FOLDERS "/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib:/usr/lib"
+#define GLIBC_INTERPRETER "/lib64/ld-linux-x86-64.so.2"
+#define GLIBC_LIBRARY "libc.so.6"
 #define MUSL_FOLDERS "/lib:/usr/local/lib:/usr/lib"
 
 /* These tell a loader what to load, so they are trusted or absent, and never come from a grant. */
@@ -343,6 +345,21 @@ void libraries_add_needed(const struct options *options, const char *path)
     loader = program_loader;
     enqueue(path, program_folders);
     add_pending_needs();
+}
+
+bool libraries_add_loaded(const struct options *options, const char *library)
+{
+    char canonical[PATH_MAX];
+    char inherited[FOLDERS_SIZE];
+
+    if (!is_shared_object(library)) {
+        return false;
+    }
+    trust_path(GLIBC_INTERPRETER, canonical);
+    add_dynamic_program(options, library, GLIBC_INTERPRETER, inherited);
+    find_library(GLIBC_LIBRARY, NULL, "");
+    add_pending_needs();
+    return true;
 }
 
 void libraries_add_program(const struct options *options, const char *program)

@@ -38,6 +38,7 @@ int main(int count, char **words)
     struct image image = image_build(&options);
 
     host_rules_check_places();
+    handlers_check();
     supply_start(options.load_trust);
     attest_start(&options);
     if (options.save_measurement != NULL) {

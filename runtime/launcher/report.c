@@ -275,6 +275,9 @@ static _Noreturn void report_ending(uint64_t ending, int code)
     case ENDING_FOLDER_IN_DEBUG:
     case ENDING_FOLDER_FAILED:
         secure_report_ending(ending, (unsigned)code);
+    case ENDING_HANDLER_KILLED:
+    case ENDING_HANDLER_FAILED:
+        handlers_report_ending(ending, (unsigned)code);
     case ENDING_RUNTIME_FAULT:
         fail(STATUS_OWN_FAILURE, "the service runtime failed with exception %d", code);
     default:

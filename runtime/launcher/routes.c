@@ -186,11 +186,6 @@ static char *spell_target(const struct typed_route *route)
     return route->folder != NULL ? secure_target(route) : duplicate(route->target);
 }
 
-static bool unavailable(const struct routed *rule)
-{
-    return rule->target == TO_HANDLER;
-}
-
 static const char *pairing_advice(const struct routed *rule)
 {
     if (rule->target == TO_LINUX) {
@@ -219,9 +214,6 @@ void routes_describe(void)
         }
         if (!routed_parse(&rule, route->canonical, target)) {
             refuse(route->resource, pairing_advice(&rule), route->target);
-        }
-        if (unavailable(&rule)) {
-            refuse(route->resource, "this build cannot route to ", route->target);
         }
         image_add_record(RECORD_ROUTE, route->canonical);
         image_add_record(RECORD_ROUTE_TARGET, target);

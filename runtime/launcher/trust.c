@@ -180,6 +180,7 @@ void trust_measure(const struct options *options, const char *program)
 {
     char canonical[PATH_MAX];
 
+    handlers_trust(options);
     if (program != NULL) {
         libraries_add_program(options, program);
         scripts_add_program(options, program);

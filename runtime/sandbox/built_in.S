@@ -11,5 +11,6 @@
 
     .section .built_in, "a"
     program relay
+    program handler_server
 
     .section .note.GNU-stack, "", @progbits

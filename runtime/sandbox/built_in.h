@@ -7,6 +7,7 @@
 
 /* built_in.S. Each has whole pages to itself. */
 extern const char relay_start[], relay_end[];
+extern const char handler_server_start[], handler_server_end[];
 
 /* Makes an empty node the file of one. A program maps its pages by way of the direct map. */
 static inline void built_in_fill(struct node *node, const char *start, const char *end)

@@ -6,6 +6,7 @@
 #include "sandbox/debug.h"
 #include "sandbox/files.h"
 #include "sandbox/forward.h"
+#include "sandbox/handlers.h"
 #include "sandbox/host_processes.h"
 #include "sandbox/memory.h"
 #include "sandbox/process.h"
@@ -62,6 +63,7 @@ struct registers *runtime_main(void)
     secure_folders_start();
     routing_open_streams();
     execute_first(first_file);
+    handlers_start();
 
     struct registers *registers = program_registers();
 

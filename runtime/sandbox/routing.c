@@ -194,15 +194,3 @@ void routing_open_streams(void)
         descriptor_place(file, stream);
     }
 }
-
-int handler_open(struct file *file, struct node *node, const struct routed *rule)
-{
-    (void)file, (void)node, (void)rule;
-    return -ENODEV;
-}
-
-int handler_connect(struct socket *socket, const struct routed *rule)
-{
-    (void)socket, (void)rule;
-    return -ENODEV;
-}

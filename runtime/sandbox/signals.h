@@ -84,6 +84,9 @@ void signal_fault(int number, int code, uint64_t address);
 /* Whether a call that would block should give EINTR instead. */
 bool signal_is_ready(void);
 
+/* Whether the thread is to end, or would be ended by a signal on its way back. */
+bool signal_is_fatal(void);
+
 /* Until the current call returns, as ppoll does. A null `address` changes nothing. */
 int signals_block_for_call(uint64_t address, uint64_t size);
 

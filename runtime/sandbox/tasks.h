@@ -140,6 +140,9 @@ void usage_update(void);
 
 /* tasks/ending.c. `ending` is ENDING_EXIT, ENDING_SIGNAL or ENDING_OUT_OF_MEMORY. */
 
+/* As `finish`, with any ending, but what has been written is stored first. */
+_Noreturn void sandbox_end(enum ending ending, int code);
+
 /* Ends the current process, and the sandbox with its first. The caller must hold nothing. */
 _Noreturn void process_end(enum ending ending, int code);
 

@@ -49,7 +49,13 @@ static const struct file_operations *operations_for(const struct node *node)
 static int open_node(struct file *file, struct node *node, int flags)
 {
     if (node->open != NULL) {
-        return node->open(file, node);
+        /* A handler is told of this flag, which no open file keeps. */
+        file->flags |= flags & O_TRUNC;
+
+        int error = node->open(file, node);
+
+        file->flags &= ~O_TRUNC;
+        return error;
     }
     if (S_ISFIFO(file->type)) {
         return pipe_open(file, node, node->status.st_nlink > 0);

@@ -16,6 +16,14 @@ bool signal_is_ready(void)
     return thread_is_recalled() || deliverable(current_thread()) != 0;
 }
 
+bool signal_is_fatal(void)
+{
+    const struct process *process = current_process();
+    uint64_t survived = process->signals.handled | without_effect(process) | STOPPING;
+
+    return current_thread()->must_end || (deliverable(current_thread()) & ~survived) != 0;
+}
+
 uint64_t call_deadline(uint64_t duration)
 {
     struct thread_signals *signals = &current_thread()->signals;

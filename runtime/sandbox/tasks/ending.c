@@ -1,12 +1,13 @@
 /* How threads end, and how processes stop, continue and end. */
 #include "sandbox/debug.h"
+#include "sandbox/handlers.h"
 #include "sandbox/ipc/ipc.h"
 #include "sandbox/routing.h"
 #include "sandbox/secure_folders.h"
 #include "sandbox/tasks/internal.h"
 #include "sandbox/terminals.h"
 
-static _Noreturn void sandbox_end(enum ending ending, int code)
+void sandbox_end(enum ending ending, int code)
 {
     bool was_told_to_stop = ending == ENDING_SIGNAL && (code == SIGPIPE || code == SIGINT);
 
@@ -68,6 +69,7 @@ static _Noreturn void thread_end(void)
     bool is_last = is_only_thread(thread);
 
     if (is_last) {
+        handlers_end_process(process);
         debug_process_end(process->ending, process->code);
     }
     if (is_last && process == first_process) {

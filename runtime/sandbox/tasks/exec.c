@@ -314,6 +314,30 @@ void execute_first(struct node *file)
     execution_free(execution);
 }
 
+int execute_built_in(struct node *file, const char *name, const char *argument)
+{
+    struct execution *execution = runtime_allocate(sizeof *execution);
+
+    if (execution == NULL) {
+        return -ENOMEM;
+    }
+    struct loading *loading = &execution->loading;
+    int error = arguments_of_manifest(&loading->arguments);
+
+    if (error == 0) {
+        while (loading->arguments.argument_count > 0) {
+            arguments_remove_first(&loading->arguments);
+        }
+        arguments_prepend(&loading->arguments, argument);
+        arguments_prepend(&loading->arguments, path_last(name));
+        memcpy(loading->name, name, strlen(name) + 1);
+        image_take(&loading->program, file, name);
+        error = execute(execution);
+    }
+    execution_free(execution);
+    return error;
+}
+
 /* execveat(2): a script's interpreter finds it again by this name. */
 static void choose_name(struct execution *execution, uint64_t folder)
 {

@@ -158,6 +158,9 @@ void futex_abandon_locks(void);
 /* Runs the manifest's program, with the manifest's arguments, in the first process. */
 void execute_first(struct node *file);
 
+/* Runs a file of built_in.h in the current process, with the manifest's environment. */
+int execute_built_in(struct node *file, const char *name, const char *argument);
+
 struct executable *executable_share(struct executable *executable);
 void executable_drop(struct executable *executable);
 

@@ -4,6 +4,7 @@
  * queue.
  */
 #include "sandbox/forward.h"
+#include "sandbox/handlers.h"
 #include "sandbox/tasks/internal.h"
 
 /* The cost of a nanosecond at niceness 0. Each step makes it a quarter dearer, as in Linux. */
@@ -272,6 +273,7 @@ void thread_begin(void)
         idle();
     }
     clone_finish();
+    handlers_begin_thread();
     prepare_return(NO_CALL);
 }
 
