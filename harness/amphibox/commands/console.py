@@ -1,5 +1,6 @@
 """`amphibox console`."""
 
+import fcntl
 import os
 import select
 import socket
@@ -15,6 +16,7 @@ from amphibox.errors import STDIN, STDOUT
 from amphibox.grammar import Subcommand
 from amphibox.options import Options
 from amphibox.session import write_all
+from amphibox.state import RETRY_SECONDS
 from amphibox.viewer import Viewer
 
 REDRAW_KEY = b"\0"
@@ -52,8 +54,10 @@ def _raw_terminal() -> Iterator[None]:
 
 def _converse(port: socket.socket) -> None:
     port.sendall(REDRAW_KEY)
-    while True:
-        ready, _, _ = select.select([STDIN, port.fileno()], [], [])
+    sources = [STDIN, port.fileno()]
+    # QEMU would drop the keys that it has not yet read.
+    while STDIN in sources or any(fcntl.ioctl(port, termios.TIOCOUTQ, bytes(4))):
+        ready, _, _ = select.select(sources, [], [], None if STDIN in sources else RETRY_SECONDS)
         if port.fileno() in ready:
             if not (shown := port.recv(CHUNK_SIZE)):
                 return
@@ -61,8 +65,10 @@ def _converse(port: socket.socket) -> None:
         if STDIN in ready:
             keys, leaves, _ = os.read(STDIN, CHUNK_SIZE).partition(LEAVING_KEY)
             port.sendall(keys)
-            if leaves or not keys:
+            if leaves:
                 return
+            if not keys:
+                sources.remove(STDIN)
 
 
 def _perform(options: Options) -> int:
@@ -82,8 +88,8 @@ def _perform(options: Options) -> int:
 COMMAND = Subcommand(
     summary="reach the trusted console of the emulated machine",
     details="Without an option, this terminal is joined to the port of --console serial, until\n"
-    "Ctrl-] is typed or the input ends. The options are for --console screen, which a\n"
-    "VNC viewer also reaches, at the socket $AMPHIBOX_HOME/console/screen.",
+    "Ctrl-] is typed or the port has taken all input. The options are for --console\n"
+    "screen, which a VNC viewer also reaches, at $AMPHIBOX_HOME/console/screen.",
     example="--screenshot screen.ppm",
     declare=_declare,
     perform=_perform,
