@@ -2,6 +2,7 @@
 
 import re
 import socket
+import subprocess
 import threading
 import time
 from abc import ABC, abstractmethod
@@ -10,12 +11,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from amphibox.viewer import Picture, Viewer
-from support import REPOSITORY, TIME_LIMIT, Argument, Machine, wait_until
+from support import DISC_TIME_LIMIT, REPOSITORY, TIME_LIMIT, Argument, Machine, wait_until
 
 ROWS, COLUMNS, STATUS_ROWS = 24, 80, 2
 ACCEPT, RENEW, REDRAW = "\x19", "\x0e", "\0"
 OFFERED, ACCEPTED, ENDED = "Ctrl-Y gives it the keyboard", "has the keyboard", "has ended"
-QUESTION = "type a phrase, then Enter"
+QUESTION, FREE = "type a phrase, then Enter", "no sandbox holds the console"
 
 # All that the hypervisor ever sends.
 CLEAR = b"\x1b[0m\x1b[?7l\x1b[?25l\x1b[2J"
@@ -155,3 +156,20 @@ def screen_of(machine: Machine) -> Iterator[ScreenConsole]:
     with _dialled(machine, "screen") as connection:
         connection.settimeout(TIME_LIMIT)
         yield ScreenConsole(connection)
+
+
+@contextmanager
+def starting(machine: Machine, *options: Argument) -> Iterator[subprocess.Popen[bytes]]:
+    """`up` in the background, for a boot that may wait for the user. Leaving waits for its end."""
+    with machine.start("up", *options, timeout=DISC_TIME_LIMIT) as process:
+        yield process
+        _, errors = process.communicate()
+        assert process.returncode == 0, errors.decode(errors="replace")
+
+
+def up_with_phrase(machine: Machine, phrase: str, *options: Argument) -> None:
+    """The first measured boot with the serial console."""
+    with starting(machine, "--tpm", "--console", "serial", *options), serial_of(machine) as console:
+        console.wait_for(QUESTION, in_status=True)
+        console.type(f"{phrase}\r")
+        console.wait_for(FREE, in_status=True)
