@@ -147,7 +147,11 @@ def _devices(folder: Path) -> Sequence[str]:
 
 @contextmanager
 def equipped(
-    iommu: str, image: str = "amphibox.elf", cpus: int = 1, options: Sequence[str] = ()
+    iommu: str,
+    image: str = "amphibox.elf",
+    cpus: int = 1,
+    options: Sequence[str] = (),
+    up_options: Sequence[str] = (),
 ) -> Iterator[Equipped]:
     # A socket's path must be short.
     with (
@@ -166,7 +170,7 @@ def equipped(
         build = variant_build(folder / "build", BUILD / image, {})
         machine = Machine(folder, build, variables, kind=MachineKind("amd", cpus))
         try:
-            machine.up()
+            machine.up(*up_options)
             yield Equipped(iommu, machine, qemu, wire)
         finally:
             machine.down()

@@ -1,7 +1,12 @@
 """The trusted console on a serial port: a program's terminal, and who may hold it."""
 
+import os
+import pty
+import random
+import select
 import struct
 import subprocess
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +20,7 @@ from console_support import (
     CLEAR,
     ENDED,
     OFFERED,
+    REDRAW,
     STATUS_ROWS,
     STATUS_STYLE,
     STROKE,
@@ -22,7 +28,17 @@ from console_support import (
     policy_for,
     serial_of,
 )
-from support import BUSYBOX, PYTHON_LIBRARY, Argument, Machine
+from support import (
+    BUSYBOX,
+    PYTHON_LIBRARY,
+    REPOSITORY,
+    TIME_LIMIT,
+    Argument,
+    Machine,
+    wait_until,
+)
+
+slow = pytest.mark.slow
 
 # From hypervisor-glue/terminal/messages.h.
 REQUEST = struct.Struct("5B80s")
@@ -54,6 +70,12 @@ class Desk:
     def running(self, script: str, *resources: str) -> Iterator[subprocess.Popen[bytes]]:
         with self.machine.start("run", *self.options(script, *resources)) as process:
             yield process
+        self.console.wait_for(ENDED, in_status=True)
+
+    def show(self, script: str) -> None:
+        self.console.received = b""
+        result = self.machine.run(*self.options(script))
+        assert (result.returncode, result.stdout, result.stderr) == (0, b"", b"")
         self.console.wait_for(ENDED, in_status=True)
 
 
@@ -161,6 +183,100 @@ def test_a_hostile_runtime_cannot_touch_the_status_line(desk: Desk) -> None:
     desk.console.wait_for(ENDED, in_status=True)
     assert desk.console.body().split() == ["?[H?H????end", "fits"]
     assert_only_the_hypervisor_drew_its_rows(desk.console)
+
+
+@slow
+def test_only_the_holder_draws_and_gets_keys(desk: Desk) -> None:
+    with desk.running("exec cat"), kernel_of(desk.machine) as kernel:
+        desk.console.accept()
+        messages = [request(CLAIM), request(DRAW, b"intruder"), request(POLL)]
+        assert exchanges(kernel, messages) == [BUSY, NOT_HELD, NOT_HELD]
+        desk.console.type("still mine\r")
+        desk.console.wait_for("still mine\nstill mine")
+
+
+@slow
+def test_no_output_of_a_program_reaches_the_terminal_as_a_sequence(desk: Desk) -> None:
+    chosen = random.Random(8)
+    pieces = [b"\x1b[", b"\x1b", b";", b"?", b"99999", b"\n", *(bytes([n]) for n in range(256))]
+    noise = b"".join(chosen.choices(pieces, weights=[40] * 6 + [1] * 256, k=100_000))
+    options = desk.options(r"stty -F /dev/tty -echo; cat; printf '\033csound'", "stdout")
+    assert desk.machine.run(*options, input=noise).returncode == 0
+    desk.console.wait_for(ENDED, in_status=True)
+    assert desk.console.body() == "sound"
+    assert_only_the_hypervisor_drew_its_rows(desk.console)
+
+
+@slow
+def test_text_wraps_scrolls_and_has_stand_ins(desk: Desk) -> None:
+    desk.show(r"seq 100; printf '%090d\n\303\251\342\200\234\346\227\245\t\033[1;4;38;5;7mx' 0")
+    assert desk.console.body().split("\n")[-5:] == ["99", "100", "0" * 80, "0" * 10, '?"??    x']
+    assert desk.console.cells()[-1][8] == ("x", ";1;4")
+
+
+@slow
+@pytest.mark.parametrize("terminal", ["vt102", "linux", "xterm"])
+def test_curses_and_the_console_agree_on_the_screen(desk: Desk, terminal: str) -> None:
+    script = REPOSITORY / "harness/tests/programs/isolation/scribble.py"
+    options = [
+        *policy_for(desk.machine.folder, "stdin", "stdout"),
+        *("--trust", PYTHON_LIBRARY, "--trust", script, "--env", f"TERM={terminal}"),
+        *("--trust", f"/lib/terminfo/{terminal[0]}/{terminal}"),
+    ]
+    with desk.machine.start("run", *options, "--", "/usr/bin/python3", "-S", script) as process:
+        desk.console.accept()
+        for _ in range(4):
+            believed = [process.stderr.readline().decode().rstrip() for _ in range(22)]
+            wait_until(lambda believed=believed: desk.console.rows()[STATUS_ROWS:] == believed)
+            desk.console.type("\x1b[A")
+        assert process.wait() == 0, process.stderr.read()
+    desk.console.wait_for(ENDED, in_status=True)
+
+
+@slow
+def test_a_path_leads_there_and_a_late_terminal_is_shown_all(desk: Desk) -> None:
+    with desk.running(
+        "echo early >/dev/console; echo to Linux; exec cat", "/dev/console"
+    ) as process:
+        assert process.stdout.readline() == b"to Linux\n"
+        desk.console.wait_for("early")
+        desk.console.received = b""
+        desk.console.type(REDRAW)
+        desk.console.wait_for("early")
+        assert desk.console.status().startswith(" Amphibox      (no phrase without the TPM)")
+
+
+@slow
+def test_a_debug_sandbox_is_named_so(desk: Desk) -> None:
+    assert desk.machine.run("--trace", *desk.options("true")).returncode == 0
+    desk.console.wait_for("DEBUG sandbox", in_status=True)
+
+
+@slow
+def test_the_command_joins_a_terminal_to_the_port(serial_machine: Machine) -> None:
+    master, slave = pty.openpty()
+
+    def await_text(text: bytes) -> None:
+        shown, deadline = b"", time.monotonic() + TIME_LIMIT
+        while text not in shown:
+            assert select.select([master], [], [], max(0, deadline - time.monotonic()))[0], shown
+            shown += os.read(master, 4096)
+
+    script = 'read line; echo "read $line"'
+    options = [*policy_for(serial_machine.folder), "--", BUSYBOX, "sh", "-c", script]
+    with (
+        serial_machine.start("console", stdin=slave, stdout=slave) as joined,
+        serial_machine.start("run", *options) as process,
+    ):
+        await_text(OFFERED.encode())
+        os.write(master, f"{ACCEPT}hello\r".encode())
+        await_text(ENDED.encode())
+        assert process.wait() == 0
+        os.write(master, b"\x1d")
+        await_text(b"\x1b[?25h")
+        assert joined.wait() == 0
+    os.close(master)
+    os.close(slave)
 
 
 @pytest.mark.parametrize(
