@@ -14,6 +14,10 @@ $(BUILD)/amphibox.iso: $(BUILD)/bin/amphibox $(IMAGE_FILES)
 	@rm -f $@.cert.json
 	PYTHONPATH=$(BUILD)/lib $(PYTHON) -B -P -m amphibox.menu $(BUILD) $@
 
+$(addprefix $(BUILD)/amphibox-console-,serial.iso screen.iso serial-screen.iso): \
+		$(BUILD)/amphibox-console-%.iso: $(BUILD)/bin/amphibox $(IMAGE_FILES)
+	PYTHONPATH=$(BUILD)/lib $(PYTHON) -B -P -m amphibox.menu $(BUILD) $@ $(subst -, ,$*)
+
 $(BUILD)/amphibox.deb: scripts/make-debian-package $(shell find harness/debian -type f) \
 		$(BUILD)/amphibox.elf $(CERTIFICATE) $(BUILD)/bin/amphibox $(BUILD)/amphibox-launcher \
 		$(BUILD)/amphibox-owner $(BUILD)/include/amphibox/attestation.h \

@@ -1,10 +1,11 @@
-"""The disc that `make image` builds: python3 -m amphibox.menu BUILD DISC."""
+"""The disc that `make image` builds: python3 -m amphibox.menu BUILD DISC [CONSOLE...]."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from amphibox import iso
+from amphibox import console, iso
 from amphibox.errors import AmphiboxError
 
 MENU_SECONDS = 5
@@ -13,13 +14,14 @@ CONSOLES = ("console=ttyS0,115200", "console=tty0", "quiet")
 NO_SELF_TESTS = ("no_timer_check", "cryptomgr.notests")
 
 
-def entries(build: Path) -> list[iso.Entry]:
-    """The first one is the default."""
+def entries(build: Path, consoles: Sequence[str] = ()) -> list[iso.Entry]:
+    """The first one is the default. It and the measured one get the trusted console's devices."""
     shell = iso.Entry(
         "Amphibox",
         build / "amphibox.elf",
         build / "kernel/vmlinuz",
         build / "live/initramfs.cpio",
+        hypervisor_arguments=console.boot_options(consoles),
         kernel_arguments=(*CONSOLES, *NO_SELF_TESTS, "amphibox_channel=none"),
     )
     unprotected = replace(
@@ -45,6 +47,6 @@ def hardware_kit(build: Path) -> iso.Entry:
 
 if __name__ == "__main__":
     try:
-        iso.make(Path(sys.argv[2]), entries(Path(sys.argv[1])), MENU_SECONDS)
+        iso.make(Path(sys.argv[2]), entries(Path(sys.argv[1]), sys.argv[3:]), MENU_SECONDS)
     except AmphiboxError as error:
         sys.exit(str(error))
