@@ -20,7 +20,7 @@ TEST_PACKAGES += $(FRAMA_C_PACKAGES)
 IMAGE_PACKAGES := $(BUILD_PACKAGES) $(FRAMA_C_PACKAGES) coq ocaml-nox ocaml-findlib
 FULL_TEST_PACKAGES := $(BUILD_PACKAGES) libpython3.11-testsuite netbase golang-go
 FULL_TEST_PACKAGES += git
-FULL_TEST_PACKAGES += dropbear-bin openssh-client
+FULL_TEST_PACKAGES += dropbear-bin openssh-client lynx
 FULL_TEST_PACKAGES += mmdebstrap fdisk e2fsprogs
 
 .PHONY: build-packages lint-packages test-packages full-test-packages frama-c-packages
