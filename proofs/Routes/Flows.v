@@ -19,7 +19,7 @@ Lemma marshaler_checks_rights f frame : is_a_call f frame ->
     (status = Encoding.marshal_ok ->
      forall i, 0 <= i < argument_count -> is_descriptor (argument_at f i) = true ->
      let handle := m Frame.Values i 0 in
-     0 <= handle < handle_limit /\ frame Frame.Rights handle 0 <> 0).
+     handle = frame Frame.Words i 0 /\ 0 <= handle < handle_limit /\ frame Frame.Rights handle 0 <> 0).
 Proof.
   intros (formed & held & words).
   destruct (proj1 (Soundness.forms_are_marshaled f formed)
@@ -30,6 +30,10 @@ Proof.
   exists status, m, made. split; [exact ran|]. intros ok i range descriptor.
   destruct outcome as [[fault _]|(s & _ & judged & _ & sent)]; [now rewrite ok in fault|].
   destruct (sent ok) as ([values _] & _). destruct (values i range) as [-> [positive _]].
+  split.
+  { cbn [Calls.request_of Messages.values]. rewrite entry_slice by exact range.
+    unfold Calls.value_of, Calls.scalar. cbn [Calls.form_of Calls.words]. rewrite Z.add_0_l.
+    destruct (argument_at f i); try discriminate. now rewrite entry_slice. }
   rewrite ok in judged. revert judged positive. cbn [Calls.form_of]. set (q := Calls.request_of _ s).
   unfold Calls.verdict, Calls.header_verdict.
   destruct (Messages.values_allowed f _) eqn:allowed; [|discriminate].
@@ -247,10 +251,13 @@ Qed.
 
 (** * Requests *)
 
+Definition is_routed_in (w : world) (f : form) (frame : Marshaler.memory) (handle : Z) : Prop :=
+  (exists i, is_descriptor (argument_at f i) = true /\ handle = frame Frame.Words i 0) /\
+  0 <= handle < handle_limit /\ of_handle w handle <> Private.
+
 Lemma only_what_is_routed_crosses w f frame : sound w -> is_a_call f frame ->
   exists sent, crossing real_programs w f frame = Some sent /\
-    (forall handle, In handle (fst sent) ->
-       0 <= handle < handle_limit /\ of_handle w handle <> Private) /\
+    (forall handle, In handle (fst sent) -> is_routed_in w f frame handle) /\
     Forall is_harmless (shown w sent).
 Proof.
   intros fine call. unfold crossing. cbv zeta. set (framed := fun a : Frame.array => _).
@@ -259,10 +266,10 @@ Proof.
   destruct (_ && _) eqn:leaves; [|split; [easy|constructor]].
   apply andb_prop in leaves as [ok%Z.eqb_eq admitted]. rewrite forallb_forall in admitted.
   unfold shown. cbn [fst snd]. set (handles := map (Frame.vector _) _).
-  assert (routed : forall handle, In handle handles ->
-                   0 <= handle < handle_limit /\ of_handle w handle <> Private).
+  assert (routed : forall handle, In handle handles -> is_routed_in w f frame handle).
   { intros handle (i & <- & [range%in_below descriptor]%filter_In)%in_map_iff.
-    destruct (checked ok i range descriptor) as [inside rights]. split; [exact inside|].
+    destruct (checked ok i range descriptor) as (given & inside & rights).
+    split; [now exists i|]. split; [exact inside|].
     intros private. apply rights. cbn [framed]. rewrite (handles_fit w fine).
     unfold Frame.vector in private. now rewrite private. }
   split; [exact routed|]. apply Forall_map, Forall_app. split; apply Forall_map, Forall_forall.
@@ -276,6 +283,13 @@ Proof.
     destruct (target_of (route_by rules rule_path path) =? to_linux); [now split_goal_ifs|discriminate].
 Qed.
 
+Lemma addressed_is_a_call f handle frame :
+  is_word handle -> is_a_call f frame -> is_a_call f (addressed f handle frame).
+Proof.
+  intros word (formed & held & words). split; [exact formed|]. split; [exact held|].
+  intros i range. cbn [addressed]. destruct (is_descriptor _); auto.
+Qed.
+
 Lemma writing_goes_well w process descriptor f frame :
   sound w -> is_well_typed (Writes process descriptor f frame) ->
   goes_well (act real_programs w (Writes process descriptor f frame)).
@@ -283,11 +297,15 @@ Proof.
   intros fine (range & word & call). rewrite <- that_many in range. cbn [act].
   destruct (table_is_looked_up _ _ (process_is_consistent w process fine range) descriptor 0 word)
     as [->%invoke_ends _].
-  destruct (only_what_is_routed_crosses w f frame fine call) as (sent & -> & routed & harmless).
+  cbn [fst]. change (handle_of _ descriptor) with (handle_in (tables w process) descriptor).
+  apply (addressed_is_a_call _ (handle_in (tables w process) descriptor)) in call.
+  2: { destruct (Z.ltb_spec descriptor descriptor_limit) as [open|closed].
+       - destruct (descriptors_fit w fine process descriptor range) as [bounded _]; numbers.
+       - unfold handle_in, handle_of. split_goal_ifs; numbers. }
+  destruct (only_what_is_routed_crosses w f _ fine call) as (sent & -> & routed & harmless).
   do 2 eexists. split; [reflexivity|]. split; [exact fine|]. apply Forall_app. split; [|exact harmless].
-  cbn [fst]. destruct (existsb _ _) eqn:named; repeat constructor.
-  apply existsb_exists in named as (handle & [inside public]%routed & <-%Z.eqb_eq).
-  change (handle_of _ descriptor) with (handle_in (tables w process) descriptor) in *.
+  apply Forall_map, Forall_forall. intros handle ((i & named & given) & inside & public)%routed.
+  cbn [addressed] in given. rewrite named in given. subst handle.
   assert (open : 0 <= descriptor < descriptor_limit)
     by (unfold handle_in, handle_of in inside; destruct (descriptor <? _) eqn:? in inside; numbers).
   destruct (descriptors_fit w fine process descriptor range open) as [_ [same plain]]; [numbers|].

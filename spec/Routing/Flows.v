@@ -158,6 +158,13 @@ Definition crossing (p : programs) (w : world) (f : form) (frame : Marshaler.mem
 Definition shown (w : world) (sent : list Z * list (list Z)) : list flow :=
   map Shown (map (of_handle w) (fst sent) ++ map (found_by_linux w) (snd sent)).
 
+(** A write takes its handle from the table, whatever else is in its frame. *)
+Definition addressed (f : form) (handle : Z) (frame : Marshaler.memory) : Marshaler.memory :=
+  fun a => match a with
+           | Frame.Words => fun i j => if is_descriptor (argument_at f i) then handle else frame a i j
+           | _ => frame a
+           end.
+
 (** [None] if a program goes wrong. *)
 Definition act (p : programs) (w : world) (a : action) : option (world * list flow) :=
   match a with
@@ -177,9 +184,8 @@ Definition act (p : programs) (w : world) (a : action) : option (world * list fl
   | Calls f frame => sent <- crossing p w f frame;; Some (w, shown w sent)
   | Writes process descriptor f frame =>
       done <- invoke Programs.table_handle [descriptor] (seen_by w process);;
-      sent <- crossing p w f frame;;
-      Some (w, (if existsb (Z.eqb (fst done)) (fst sent)
-                then [Written (of_descriptor w process descriptor)] else []) ++ shown w sent)
+      sent <- crossing p w f (addressed f (fst done) frame);;
+      Some (w, map (fun _ => Written (of_descriptor w process descriptor)) (fst sent) ++ shown w sent)
   end.
 
 Fixpoint flows_of (p : programs) (w : world) (actions : list action) : option (list flow) :=
