@@ -10,7 +10,7 @@
 
 #define ACCEPTING_KEY CONTROL_KEY('Y')
 
-/* So long with no key means that none is left in a buffer, be it an accepting one. */
+/* So long with no byte means that no key is left in a buffer, be it an accepting one. */
 #define QUIET_MILLISECONDS 300
 
 enum stage {
@@ -80,13 +80,12 @@ static enum console_status draw(void)
     return CONSOLE_OK;
 }
 
-/* Linux can overflow a device's buffer by not running the holder. The user must then accept again.
- */
+/* Linux can overflow a device's buffer by not running the holder. The user then accepts again. */
 static enum console_status poll(void)
 {
     struct console_answer typed = {0};
+    const bool has_read = terminal_poll(&typed);
 
-    terminal_poll(&typed);
     if (typed.events & CONSOLE_WAS_CLEARED) {
         draw_anew();
     }
@@ -98,13 +97,13 @@ static enum console_status poll(void)
     for (const uint8_t *key = typed.keys; key < typed.keys + typed.key_count; key++) {
         if (stage == STAGE_ACCEPTED) {
             answer.keys[answer.key_count++] = *key;
-        } else if (stage == STAGE_DRAINING) {
-            await_quiet();
-        } else if (*key == ACCEPTING_KEY) {
+        } else if (stage == STAGE_OFFERED && *key == ACCEPTING_KEY) {
             enter(STAGE_ACCEPTED, "has the keyboard");
         }
     }
-    if (stage == STAGE_DRAINING && typed.key_count == 0 && now() >= quiet_at) {
+    if (has_read) {
+        await_quiet();
+    } else if (stage == STAGE_DRAINING && now() >= quiet_at) {
         enter(STAGE_OFFERED, "Ctrl-Y gives it the keyboard");
     }
     return CONSOLE_OK;
@@ -155,10 +154,10 @@ void terminal_start(void)
     if (!terminal_is_on()) {
         return;
     }
-    screen_use(NULL);
-    terminal_clear();
     if (boot_options[OPTION_TPM]) {
         phrase_start();
+    } else {
+        terminal_begin_drawing();
     }
     status_draw_state("free");
     status_draw_notice(" no sandbox holds the console");

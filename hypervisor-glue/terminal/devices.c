@@ -1,4 +1,5 @@
 /* The console's devices as one. With both, they show the same and either may be typed on. */
+#include "boot/screen.h"
 #include "guards/guards.h"
 #include "terminal/internal.h"
 
@@ -34,14 +35,23 @@ uint64_t terminal_detect(struct boot_information *boot)
     return BIT(AMPHIBOX_CHANNEL_CONSOLE);
 }
 
+/* Until the console takes the screen, that has no secret, and may say why the boot has stopped. */
 void terminal_clear(void)
 {
     if (has_serial) {
         serial_clear();
     }
-    if (has_screen) {
+    if (has_screen && !screen_is_used()) {
         display_clear();
     }
+}
+
+void terminal_begin_drawing(void)
+{
+    if (has_screen) {
+        screen_use(NULL);
+    }
+    terminal_clear();
 }
 
 void terminal_draw(const struct stroke *stroke)
@@ -54,12 +64,9 @@ void terminal_draw(const struct stroke *stroke)
     }
 }
 
-void terminal_poll(struct console_answer *typed)
+bool terminal_poll(struct console_answer *typed)
 {
-    if (has_serial) {
-        serial_poll(typed);
-    }
-    if (has_screen) {
-        keyboard_poll(typed);
-    }
+    const bool came_by_port = has_serial && serial_poll(typed);
+
+    return (has_screen && keyboard_poll(typed)) || came_by_port;
 }

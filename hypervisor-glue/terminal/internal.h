@@ -38,10 +38,16 @@ static inline bool is_printable(unsigned character)
 /* devices.c: each acts on all the devices that the console has. */
 
 bool terminal_is_on(void);
+
+/* Ends the boot's messages on the console's screen. */
+void terminal_begin_drawing(void);
 void terminal_draw(const struct stroke *stroke);
 
-/* Appends to the keys and the events. After CONSOLE_WAS_CLEARED the caller must clear and draw. */
-void terminal_poll(struct console_answer *typed);
+/*
+ * Appends to the keys and the events, and says whether any byte came, be it only a part of a key.
+ * After CONSOLE_WAS_CLEARED the caller must clear and draw.
+ */
+bool terminal_poll(struct console_answer *typed);
 
 /* status.c */
 
@@ -62,10 +68,10 @@ void phrase_start(void);
 void serial_start(void);
 void serial_clear(void);
 void serial_draw(const struct stroke *stroke);
-void serial_poll(struct console_answer *typed);
+bool serial_poll(struct console_answer *typed);
 
 void keyboard_start(void);
-void keyboard_poll(struct console_answer *typed);
+bool keyboard_poll(struct console_answer *typed);
 
 void display_start(struct boot_information *boot);
 void display_clear(void);

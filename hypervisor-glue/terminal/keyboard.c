@@ -139,7 +139,7 @@ static void take_code(struct console_answer *typed, uint8_t byte)
     }
 }
 
-void keyboard_poll(struct console_answer *typed)
+bool keyboard_poll(struct console_answer *typed)
 {
     for (unsigned count = 0;
          count < BACKLOG_LIMIT && typed->key_count <= CONSOLE_KEY_LIMIT - LONGEST_SEQUENCE;
@@ -147,7 +147,7 @@ void keyboard_poll(struct console_answer *typed)
         const uint8_t status = read_port(COMMAND_PORT);
 
         if (!(status & STATUS_HAS_BYTE)) {
-            return;
+            return count > 0;
         }
 
         const uint8_t byte = read_port(DATA_PORT);
@@ -162,4 +162,5 @@ void keyboard_poll(struct console_answer *typed)
             take_code(typed, byte);
         }
     }
+    return true;
 }

@@ -13,7 +13,7 @@
 
 #define SHORTEST_PHRASE 4
 #define RENEWAL_KEY CONTROL_KEY('N')
-#define RENEWAL_MILLISECONDS 500
+#define RENEWAL_MILLISECONDS 1000
 
 /* The tag authenticates the phrase and chooses the pad that hides it, as in SIV (RFC 5297). */
 struct sealed_phrase {
@@ -123,7 +123,10 @@ static void ask(void)
 
 void phrase_start(void)
 {
-    if (!unseal() || renewal_is_asked_for()) {
+    const bool is_known = unseal();
+
+    terminal_begin_drawing();
+    if (!is_known || renewal_is_asked_for()) {
         ask();
         seal();
     }

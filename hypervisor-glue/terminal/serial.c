@@ -112,12 +112,15 @@ void serial_draw(const struct stroke *stroke)
     }
 }
 
-void serial_poll(struct console_answer *typed)
+bool serial_poll(struct console_answer *typed)
 {
+    bool has_read = false;
+
     for (unsigned room = CONSOLE_KEY_LIMIT - typed->key_count;
          room > 0 && (read_status() & STATUS_HAS_BYTE); room--) {
         const uint8_t key = read_port(OWN(UART_DATA));
 
+        has_read = true;
         if (key == REDRAW_KEY) {
             typed->events |= CONSOLE_WAS_CLEARED;
         } else {
@@ -131,4 +134,5 @@ void serial_poll(struct console_answer *typed)
         typed->events |= CONSOLE_LOST_KEYS;
         faults = 0;
     }
+    return has_read;
 }
