@@ -183,8 +183,11 @@ static void answer(int64_t result, size_t size)
 /* False once the program has ended. The runtime judges each result. */
 static bool serve_message(void)
 {
-    if (TEMP_FAILURE_RETRY(read(HANDLER_CHANNEL, &message, sizeof message)) <= 0) {
-        return false;
+    ssize_t size = TEMP_FAILURE_RETRY(read(HANDLER_CHANNEL, &message, sizeof message));
+
+    /* A caller that is killed takes its message back. */
+    if (size <= 0) {
+        return size < 0 && errno == EAGAIN;
     }
     const struct handler_header asked = message.header;
 
@@ -335,11 +338,12 @@ void serve(char **stack)
         }
     }
     fcntl(HANDLER_CHANNEL, F_SETFD, FD_CLOEXEC);
+    fcntl(HANDLER_CHANNEL, F_SETFL, O_NONBLOCK);
 
     void *library = dlopen(stack[2], RTLD_NOW);
 
     answer(find_table(library), 0);
-    while ((connection_count > 0 && !serve_connections()) || serve_message()) {
+    while (!serve_connections() || serve_message()) {
     }
     end_all();
     dlclose(library);

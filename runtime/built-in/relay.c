@@ -21,6 +21,7 @@
 
 /* What a pipe of Linux's usually holds, so that one read empties it. */
 #define BUFFER_SIZE 65536
+#define LARGEST_PIPE_SIZE (1 << 20)
 
 #define TEXT(number) #number
 #define NUMBER_TEXT(macro) TEXT(macro)
@@ -182,11 +183,10 @@ static struct host_ending await_ending(void)
     return count == sizeof ending ? ending : (struct host_ending){.signal = SIGKILL};
 }
 
-/* All that the command wrote comes before its status: what is held, what its pipes hold, and their
- * ends. */
+/* All that the command wrote comes before its status: what is held, its pipes, and their ends. */
 static void drain(void)
 {
-    for (int round = 0; round < 3; round++) {
+    for (int round = 0; round < 1 + LARGEST_PIPE_SIZE / BUFFER_SIZE + 1; round++) {
         for (struct pump *pump = &pumps[STDOUT_FILENO]; pump <= &pumps[STDERR_FILENO]; pump++) {
             advance(pump);
             while (!is_empty(pump)) {

@@ -1,4 +1,6 @@
-/* A route's number is where its record's text starts, or above all those a built-in rule's index.
+/*
+ * Turns a manifest into the matcher's rules. A route's number is where its record's text starts, or
+ * above all those a built-in rule's index.
  */
 #include "common/rules.h"
 
@@ -31,6 +33,8 @@ static const struct {
     {"/proc/thread-self", TO_PRIVATE},
     {"/dev/attestation", TO_PRIVATE},
     {"/dev/tty", TO_PRIVATE},
+    {"/dev/ptmx", TO_PRIVATE},
+    {"/dev/pts", TO_PRIVATE},
     {"/dev/fd", TO_PRIVATE},
     {"/dev/stdin", TO_PRIVATE},
     {"/dev/stdout", TO_PRIVATE},

@@ -47,7 +47,8 @@ static ssize_t read_measured_link(const char *path, char *target)
     return -1;
 }
 
-int canonicalize(const char *path, enum links links, char *canonical)
+static int walk(const char *path, enum links links, const struct path_visitor *visitor,
+                char *canonical)
 {
     char pending[PATH_MAX];
     char target[PATH_MAX];
@@ -74,6 +75,9 @@ int canonicalize(const char *path, enum links links, char *canonical)
         if (!path_append(canonical, name, component_length(name))) {
             return ENAMETOOLONG;
         }
+        if (visitor != NULL) {
+            visitor->visit(visitor->subject, canonical);
+        }
         if (links == LINKS_IGNORED) {
             continue;
         }
@@ -99,4 +103,14 @@ int canonicalize(const char *path, enum links links, char *canonical)
         }
     }
     return outcome;
+}
+
+int canonicalize(const char *path, enum links links, char *canonical)
+{
+    return walk(path, links, NULL, canonical);
+}
+
+int canonicalize_visiting(const char *path, struct path_visitor visitor, char *canonical)
+{
+    return walk(path, LINKS_UNRECORDED, &visitor, canonical);
 }

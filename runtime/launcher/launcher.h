@@ -162,8 +162,9 @@ int attest_accept_evidence(const void *evidence, size_t size);
 
 enum links {
     LINKS_FOLLOWED,
-    LINKS_TRUSTED,  /* followed, and then the same in the sandbox whatever Linux says */
-    LINKS_MEASURED, /* only those that the manifest has are followed */
+    LINKS_TRUSTED,    /* followed, and then the same in the sandbox whatever Linux says */
+    LINKS_MEASURED,   /* only those that the manifest has are followed */
+    LINKS_UNRECORDED, /* followed, and kept out of the manifest */
     LINKS_IGNORED
 };
 
@@ -172,6 +173,14 @@ enum links {
  * links that it follows. Returns 0 or an error number.
  */
 int canonicalize(const char *path, enum links links, char *canonical);
+
+struct path_visitor {
+    void (*visit)(const void *subject, const char *canonical);
+    const void *subject;
+};
+
+/* Records nothing, but shows the visitor each folder, link and file that it passes. */
+int canonicalize_visiting(const char *path, struct path_visitor visitor, char *canonical);
 
 /* grants.c */
 

@@ -1,5 +1,6 @@
 """Routes in a running sandbox. A launcher that spies shows all that its requests carry."""
 
+import socket
 from pathlib import Path
 from typing import NamedTuple
 
@@ -121,6 +122,36 @@ def test_endpoints(machine, granted):
     assert (SECRET in run.requests, (granted / "socket").exists()) == (False, False)
     control = attempt(machine, granted, "meeting", {})
     assert failures(control) == {"private-address": "EADDRNOTAVAIL", "private-unix": "EACCES"}
+
+
+def test_a_private_address_is_not_bound_with_its_port(machine, granted):
+    address = socket.inet_aton("192.0.2.7")
+    private = {"tcp:192.0.2.7:1340": "private"}
+    run = attempt(machine, granted, "sharing_a_port", private, "--listen=1340")
+    assert (failures(run), address in run.requests) == ({}, False)
+    assert address in attempt(machine, granted, "sharing_a_port", {}, "--listen=1340").requests
+
+
+def test_linux_cannot_lead_the_way_to_a_trusted_file_elsewhere(machine, granted):
+    """The folder becomes a link once the launcher has measured it."""
+    (granted / "app/settings").write_text("trusted")
+    (granted / "bait").mkdir()
+    (granted / "bait/settings").write_text("Linux's")
+    script = "cat app/settings > /dev/null; echo ready; read _; cd app; cat settings"
+
+    def read(*options: str) -> bytes:
+        words = ("--runtime", "/amphibox/runtime.bin", "--ro=.", *options, "--", BUSYBOX, "sh")
+        with machine.start(
+            "os", "--", "amphibox-launcher", *words, "-c", script, cwd=granted
+        ) as run:
+            assert run.stdout.readline() == b"ready\n"
+            assert machine.shell("mv app away; ln -s bait app", cwd=granted).returncode == 0
+            output = run.communicate(b"\n")[0]
+        assert machine.shell("rm app; mv away app", cwd=granted).returncode == 0
+        return output
+
+    assert read() == b"Linux's"
+    assert read("--trust=app/settings") == b"trusted"
 
 
 def test_streams(machine, granted):

@@ -56,6 +56,15 @@ def test_streams_are_served_and_closed_before_the_sandbox_ends(machine, scratch)
     assert outcome(result) == (3, b"", b"closed with STREAM:STDIN\n")
 
 
+def test_files_are_closed_when_a_signal_ends_the_program(machine, scratch):
+    options = policy(scratch, ("stream", "stdout", SHOUTER))
+    script = "echo kept; echo ready >&2; exec sleep 600"
+    with machine.start("run", *options, "--", BUSYBOX, "sh", "-c", script) as run:
+        assert run.stderr.readline() == b"ready\n"
+        run.terminate()
+        assert run.stderr.readline() == b"closed with KEPT\n"
+
+
 @pytest.mark.parametrize(
     ("script", "cause"),
     [

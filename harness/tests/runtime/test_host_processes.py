@@ -124,12 +124,15 @@ def test_all_that_it_started_ends_with_the_sandbox(machine, ending):
 
 
 def test_a_program_that_the_sandbox_could_replace_is_refused(machine, scratch):
-    (scratch / "echo").symlink_to("/bin/echo")
+    work = scratch / "work"
+    work.mkdir()
+    (work / "between").symlink_to("/bin/echo")
+    (scratch / "echo").symlink_to("work/between")
     rules = ["--host-process=/job", f"--host-argument={scratch}/echo"]
-    result = machine.os(*shell(["--rw", scratch, *rules], "/job"))
+    result = machine.os(*shell(["--rw", work, *rules], "/job"))
     assert result.returncode == OWN_FAILURE
     assert b"the sandbox could replace" in result.stderr
-    assert outcome(machine.os(*shell(["--ro", scratch, *rules], "/job"))) == (0, b"\n", b"")
+    assert outcome(machine.os(*shell(["--ro", work, *rules], "/job"))) == (0, b"\n", b"")
 
     missing = machine.os(*shell(["--host-process=/job", "--host-argument=/absent"], ":"))
     told = b"amphibox: host process /job: /absent: No such file or directory\n"

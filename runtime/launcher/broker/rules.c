@@ -131,8 +131,10 @@ void host_rules_check_places(void)
 }
 
 /* Whoever can change the program, or a link that leads to it, chooses what runs. */
-static void require_out_of_reach(const struct host_rule *rule, const char *canonical)
+static void require_out_of_reach(const void *subject, const char *canonical)
 {
+    const struct host_rule *rule = subject;
+
     for (const struct grant *grant = grants; grant < grants + grant_count; grant++) {
         if (grant->right == RIGHT_CHANGE && path_is_within(canonical, grant->path)) {
             fail(STATUS_OWN_FAILURE,
@@ -144,24 +146,20 @@ static void require_out_of_reach(const struct host_rule *rule, const char *canon
 
 static void pin(struct host_rule *rule)
 {
-    char *prefix = duplicate(rule->command[0]);
+    const char *given = rule->command[0];
     char canonical[PATH_MAX];
     struct stat status;
+    int error =
+        canonicalize_visiting(given, (struct path_visitor){require_out_of_reach, rule}, canonical);
 
-    if (realpath(prefix, canonical) == NULL || access(canonical, X_OK) != 0 ||
-        stat(canonical, &status) != 0) {
-        fail(STATUS_OWN_FAILURE, "host process %s: %s: %s", rule->typed, prefix, strerror(errno));
+    if (error != 0 || access(canonical, X_OK) != 0 || stat(canonical, &status) != 0) {
+        fail(STATUS_OWN_FAILURE, "host process %s: %s: %s", rule->typed, given,
+             strerror(error != 0 ? error : errno));
     }
     if (!S_ISREG(status.st_mode)) {
-        fail(STATUS_OWN_FAILURE, "host process %s: %s: not a regular file", rule->typed, prefix);
+        fail(STATUS_OWN_FAILURE, "host process %s: %s: not a regular file", rule->typed, given);
     }
     rule->program = duplicate(canonical);
-    for (char *slash; (slash = strrchr(prefix, '/')) != NULL; *slash = '\0') {
-        if (realpath(prefix, canonical) != NULL) {
-            require_out_of_reach(rule, canonical);
-        }
-    }
-    free(prefix);
 }
 
 void host_rules_pin(void)

@@ -35,19 +35,42 @@ static int look_inside(struct location *location, struct node *holder)
     return 0;
 }
 
-/* Linux cannot deny a folder on the way to a private one, or all in that would seem to be absent.
+/* Null unless the view has a folder there, with a rule beneath it. */
+static const struct node *pinned_folder(const char *path)
+{
+    struct node *node = root_node;
+
+    for (const char *name = skip_slashes(path); node != NULL && *name != '\0';
+         name = skip_slashes(name + component_length(name))) {
+        node = node_find(node, name, component_length(name));
+    }
+    return node != NULL && node->entries != NULL &&
+                   rules_judge_move(rules_ask(0, path), rules_ask(1, path)) == MOVE_PINNED
+               ? node
+               : NULL;
+}
+
+/*
+ * Linux has no say in the way to another rule's path. By denying a folder there it could hide a
+ * private or trusted file, and by calling it a link put one of its own in that place.
  */
 static int look_outside(struct location *location)
 {
     int error =
         (int)FORWARD(FORM_NEWFSTATAT, 0, POINTER(location->path), POINTER(&location->status));
 
-    if ((error != 0 || !S_ISDIR(location->status.st_mode)) && private_paths_exist() &&
-        path_holds_private_path(location->path)) {
-        location->status = view_provide(location->path, S_IFDIR)->status;
+    if (error == 0 && S_ISDIR(location->status.st_mode)) {
         return 0;
     }
-    return error;
+    const struct node *folder = private_paths_exist() && path_holds_private_path(location->path)
+                                    ? view_provide(location->path, S_IFDIR)
+                                    : pinned_folder(location->path);
+
+    if (folder == NULL) {
+        return error;
+    }
+    location->status = folder->status;
+    return 0;
 }
 
 int location_look(struct location *location, struct node *holder)

@@ -1,6 +1,6 @@
 /* The files and sockets that a handler serves, as the program has them. */
 #include "sandbox/handlers/internal.h"
-#include "sandbox/sockets/internal.h"
+#include "sandbox/sockets/outlets.h"
 
 struct opening {
     struct handler *handler;
@@ -63,7 +63,13 @@ static int64_t seek_handled(struct file *file, int64_t offset, int whence)
     struct handler_header header = {
         .operation = HANDLER_SEEK, .file = file->handle, .option = whence, .value = offset};
 
-    return handler_ask(opening->handler, &(struct handler_call){.header = header});
+    /* Another thread may close it meanwhile. */
+    file_hold(file);
+
+    int64_t result = handler_ask(opening->handler, &(struct handler_call){.header = header});
+
+    file_drop(file);
+    return result;
 }
 
 /* The table cannot be asked, so a file counts as ready until it has said otherwise. */
@@ -162,6 +168,7 @@ int handler_connect(struct socket *socket, const struct routed *rule)
     served->local_name = socket->remote_name;
     served->credentials = (struct ucred){handler->id, identity.user, identity.group};
     socket->credentials = current_credentials();
+    outlets_close(socket);
     sockets_join(socket, served);
 
     struct handler_call call = {
@@ -174,6 +181,11 @@ int handler_connect(struct socket *socket, const struct routed *rule)
         socket->state = STATE_UNCONNECTED;
         socket->peer = NULL;
         served->peer = NULL;
+
+        /* If the caller was killed, the server may have its end already. */
+        served->is_shut_for_receiving = true;
+        served->is_shut_for_sending = true;
+        socket_wake(served);
     }
     file_drop(served->file);
     return error;

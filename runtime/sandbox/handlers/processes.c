@@ -82,6 +82,8 @@ void handlers_start(void)
 {
     list_handlers();
     FOR_EACH_HANDLER (handler) {
+        /* A signal that ended the launcher at once would leave its files unclosed. */
+        signals_watch_outside(OUTSIDE_SIGNALS, 0);
         fork_server(handler);
     }
     FOR_EACH_HANDLER (handler) {

@@ -246,7 +246,6 @@ static int start_tcp(struct socket *socket, const struct name *name)
 
     socket->remote = destination;
     if (route_target(route) == TO_HANDLER && routed_of(route, &rule)) {
-        outlets_close(socket);
         socket->local = source;
         return handler_connect(socket, &rule);
     }

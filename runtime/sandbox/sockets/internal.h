@@ -264,6 +264,9 @@ static inline uint64_t server_target(const struct endpoint *endpoint)
     return route_target(server_route(endpoint));
 }
 
+/* Whether a rule keeps the address from Linux, which then can neither hear it nor speak for it. */
+bool endpoint_is_kept_in(const struct endpoint *endpoint);
+
 /* Whether any rule names the port. */
 bool port_is_named(uint32_t port);
 

@@ -79,6 +79,16 @@ uint64_t server_route(const struct endpoint *endpoint)
     return route_of(RULE_SERVER, endpoint);
 }
 
+bool endpoint_is_kept_in(const struct endpoint *endpoint)
+{
+    uint64_t target = server_target(endpoint);
+
+    if (target != TO_NOTHING) {
+        return target != TO_LINUX;
+    }
+    return endpoint_is_loopback(endpoint) && port_target(endpoint->port) == TO_PRIVATE;
+}
+
 bool port_is_named(uint32_t port)
 {
     for (size_t index = 0; index < named_count; index++) {

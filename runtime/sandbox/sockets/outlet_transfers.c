@@ -64,7 +64,8 @@ static int receive_datagram(struct socket *socket, struct outlet *outlet)
     }
     struct endpoint sender = outlet_endpoint(outlet, &name, FORM_RECVFROM);
 
-    if (socket->state == STATE_CONNECTED && !endpoint_same(&sender, &socket->remote)) {
+    if (endpoint_is_kept_in(&sender) ||
+        (socket->state == STATE_CONNECTED && !endpoint_same(&sender, &socket->remote))) {
         return 0;
     }
     return enqueue(socket, (size_t)count, &sender);
@@ -137,7 +138,7 @@ int64_t outlet_send_datagram(struct socket *socket, const struct endpoint *desti
     struct name name;
 
     /* A socket that is bound outside can answer any address, but not one that a rule keeps in. */
-    if (server_target(destination) != TO_LINUX && server_target(destination) != TO_NOTHING) {
+    if (endpoint_is_kept_in(destination)) {
         return -EACCES;
     }
     if (outlet == NULL) {

@@ -256,19 +256,20 @@ int outlet_accept(struct socket *listener)
     }
     file_route_like(file, listening->file);
 
-    struct socket *socket = backlog_add(listener);
+    struct endpoint peer = socket_is_tcp(listener) ? outlet_endpoint(listening, &name, FORM_ACCEPT4)
+                                                   : (struct endpoint){0};
+    bool is_feigned = socket_is_tcp(listener) && endpoint_is_kept_in(&peer);
+    struct socket *socket = is_feigned ? NULL : backlog_add(listener);
 
     if (socket == NULL) {
         file_open_forwarded(file, &outlet_operations);
         abandon(outlet, file);
-        return -ENFILE;
+        return is_feigned ? 0 : -ENFILE;
     }
     attach(socket, outlet, file, listening->family);
     outlet->ready = WRITE_EVENTS;
     watch(outlet);
     socket->remote_name = NO_NAME;
-    if (socket_is_tcp(socket)) {
-        socket->remote = outlet_endpoint(outlet, &name, FORM_ACCEPT4);
-    }
+    socket->remote = peer;
     return 0;
 }

@@ -102,7 +102,8 @@ int port_bind(struct socket *socket, const struct name *name)
         return error;
     }
     uint64_t target = port_target(local.port);
-    bool is_listened = target == TO_LINUX && socket->protocol != IPPROTO_UDPLITE;
+    bool is_listened = target == TO_LINUX && socket->protocol != IPPROTO_UDPLITE &&
+                       server_target(&local) != TO_PRIVATE;
 
     if (socket->local.port != 0 || name->address.any.sa_family != socket->family ||
         (endpoint_is_inet(&local) && socket->options.values[OPTION_ONLY_INET6] != 0)) {

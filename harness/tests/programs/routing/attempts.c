@@ -159,6 +159,12 @@ static void meeting(void)
     meet("denied-unix", &(struct sockaddr_un){AF_UNIX, "/tmp/shut"}, sizeof(struct sockaddr_un));
 }
 
+/* Port 1340 is listened to outside, but for one private address. */
+static void sharing_a_port(void)
+{
+    meet_at_port("private-address", "192.0.2.7", 1340);
+}
+
 static void streams(void)
 {
     tell("stdin", read(STDIN_FILENO, &(char){0}, 1));
@@ -169,8 +175,13 @@ static void streams(void)
 int main(int count, char **words)
 {
     static const struct scenario all[] = {
-        {"keeping", keeping}, {"exporting", exporting}, {"denied", denied},
-        {"misled", misled},   {"meeting", meeting},     {"streams", streams},
+        {"keeping", keeping},
+        {"exporting", exporting},
+        {"denied", denied},
+        {"misled", misled},
+        {"meeting", meeting},
+        {"streams", streams},
+        {"sharing_a_port", sharing_a_port},
     };
 
     return run_scenario(count, words, all, COUNT_OF(all));
