@@ -52,7 +52,7 @@ def tell(machine, scratch, runs):
         launcher = (PROGRAMS / "lying_launcher", "--runtime", PROGRAMS / "probe.bin")
         program = (PROGRAMS / "steps", mode, f"{index}.steps")
         commands.append(
-            command("env", f"LIES={index}.lies", *launcher, "--ro", ".", "--", *program)
+            command("env", f"LIES={index}.lies", *launcher, "--ro=.", "--ro=/", "--", *program)
         )
     return run_each(machine, scratch, commands)
 
