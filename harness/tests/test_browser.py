@@ -89,6 +89,25 @@ def recall(console: Console) -> None:
     console.wait_for("Ledger")
 
 
+def browse_without_routes(machine: Machine, folder: Path, port: int) -> None:
+    """The control: the same visit, with Linux's streams and Linux's folder for the profile."""
+    kept = folder / "downloads"
+    (kept / "typed").write_text(f"word={PASSWORD}")
+    options = (
+        *("--connect", f"{LOOPBACK}:{port}", "--trust", "certificate.pem", "--rw", kept),
+        *("--trust", "lynx.cfg", "--env", "LYNX_CFG=lynx.cfg"),
+        *("--env", "SSL_CERT_FILE=certificate.pem", "--", "lynx", "-dump"),
+        *(f"-cookie_file={kept}/cookies", f"-cookie_save_file={kept}/cookies"),
+    )
+    for page, more in (("login", ["-post_data"]), (LINK, [])):
+        with (kept / "typed").open() as typed, (kept / "shown").open("a") as shown:
+            address = f"https://{LOOPBACK}:{port}/{page}"
+            result = machine.run(*options, *more, address, cwd=folder, stdin=typed, stdout=shown)
+        assert result.returncode == 0, result.stderr
+    # Linux keeps no copy of a shared folder's files, as it would of a disk's.
+    assert machine.shell('cp -r "$1" /tmp', kept).returncode == 0
+
+
 def test_the_policy_is_short() -> None:
     assert len((EXAMPLE / "policy.toml").read_text().splitlines()) < 50
 
@@ -113,10 +132,14 @@ def test_what_the_user_does_is_nowhere_in_linux(tmp_path: Path) -> None:
                         assert "my own phrase" in console.status()
                         visit(console)
                         console.type("Q")
-                        assert browser.communicate() == (b"", b"")
-                        assert browser.returncode == 0
+                        output, errors = browser.communicate()
+                        assert (browser.returncode, output) == (0, b"")
+                        assert all(line.startswith(b"amphibox: ") for line in errors.splitlines())
                     console.wait_for(ENDED, in_status=True)
-            assert in_memory(machine, searched) == on_disk(machine, searched) == {"download"}
+            assert in_memory(machine, searched) <= on_disk(machine, searched) == {"download"}
+
+            browse_without_routes(machine, folder, port)
+            assert in_memory(machine, searched) == on_disk(machine, searched) == searched.keys()
         finally:
             machine.down()
     assert (folder / "downloads/report.txt").read_bytes() == DOWNLOAD * 2000

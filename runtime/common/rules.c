@@ -272,10 +272,15 @@ static bool add_program(void)
     return route_target(route) == TO_TRUSTED || add(RULE_PATH, path, TO_TRUSTED, path);
 }
 
-bool rules_load(const char *records, size_t size)
+void routed_read_from(const char *records, size_t size)
 {
     loaded = records;
     loaded_size = size;
+}
+
+bool rules_load(const char *records, size_t size)
+{
+    routed_read_from(records, size);
     return add_streams() && add_each(RECORD_READ_ONLY, RULE_PATH, TO_LINUX) &&
            add_each(RECORD_READ_WRITE, RULE_PATH, TO_LINUX) && add_secure_folders() &&
            add_endpoints(RECORD_LISTEN, RULE_UNIX_LISTENER, RULE_PORT) &&

@@ -37,6 +37,9 @@ bool rule_add(uint64_t kind, const char *name, uint64_t target, uint64_t number)
 /* Adds what a manifest's records say, and keeps them. False if they are malformed or too many. */
 bool rules_load(const char *records, size_t size);
 
+/* Only chooses the records whose routes are listed, which rules_load does too. */
+void routed_read_from(const char *records, size_t size);
+
 /* Puts a name where the extracted code looks for it, and returns its size. */
 uint64_t rules_ask(unsigned row, const char *name);
 

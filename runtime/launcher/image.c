@@ -279,6 +279,7 @@ struct image image_build(const struct options *options)
     if (options->records != NULL) {
         records_size = 0;
         load_records(options->records);
+        routed_read_from(records, records_size);
     } else {
         describe(options, path, file);
     }
