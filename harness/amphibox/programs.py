@@ -45,10 +45,12 @@ VCPU_LIMIT = 16
 def run_in_sandbox(options: Options) -> int:
     if host.is_chosen(options.machine):
         _launch_on_host(options)
-    if options.stats is None:
-        return _launch(options, survey(options))
-    record = stats.StatsFile(options.stats).record
-    return record(lambda report: _launch(options, survey(options), report=report))
+
+    def launch(report: bytearray | None) -> int:
+        view = _view(options)
+        return _launch(options, survey(options), view, report=report)
+
+    return launch(None) if options.stats is None else stats.StatsFile(options.stats).record(launch)
 
 
 def find_program(options: Options) -> str:
@@ -114,7 +116,7 @@ def answer(options: Options, surveyed: Survey, nonce: bytes) -> bytes:
             _launch_here("attesting", options, surveyed.named, flags)
             return evidence.content()
     report = bytearray()
-    if (status := _launch(options, surveyed, report=report, nonce=nonce)) != 0:
+    if (status := _launch(options, surveyed, _view(options), report=report, nonce=nonce)) != 0:
         raise LauncherError(status)
     return bytes(report)
 
@@ -127,8 +129,9 @@ def observe(options: Options, shown: Iterable[Grant] | None) -> tuple[int, bytes
     surveyed = survey(options)
     if not host.is_chosen(options.machine):
         report = bytearray()
-        view = None if shown is None else shares.view_of(shown)
-        return _launch(options, surveyed, report=report, own_view=view), bytes(report)
+        view = _view(options) if shown is None else shares.view_of(shown)
+        status = _launch(options, surveyed, view, report=report, boots=shown is not None)
+        return status, bytes(report)
     _review_host(options)
     with MemoryFile() as records:
         flags = ["--learn", records.path]
@@ -185,13 +188,13 @@ def _host_command(
 def _launch(
     options: Options,
     surveyed: Survey,
+    view: shares.View,
     *,
     report: bytearray | None = None,
     nonce: bytes | None = None,
-    own_view: shares.View | None = None,
+    boots: bool = False,
 ) -> int:
     """On an emulated machine. `report` gets the evidence, the statistics or what is learnt."""
-    view = own_view or _view(options)
     brought = BroughtFile.open(find_program(options), stands_in=False)
     records = surveyed.manifest[MANIFEST_HEADER.size :]
     trust = Trust(records, new_guest_folder(), needs_files=nonce is None, bundle=options.bundle)
@@ -221,7 +224,7 @@ def _launch(
         report=report,
         has_input=nonce is None,
     )
-    return _execute(command, options, view, is_launcher=True, boots=own_view is not None)
+    return _execute(command, options, view, is_launcher=True, boots=boots)
 
 
 def _view(options: Options) -> shares.View:

@@ -20,6 +20,8 @@ COMMAND = "bin/amphibox-difftest"
 SAMPLE = REPOSITORY / "examples/life-cycle.trace"
 MONITOR = "extracted/c/monitor.c"
 EFFECTS = "hypervisor-glue/hypercall.c"
+MEMORY = "hypervisor-glue/memory.c"
+ZEROING = "zero_bytes(start, AMPHIBOX_FRAME_SIZE"
 FRAME = "at_physical(frame * AMPHIBOX_FRAME_SIZE), AMPHIBOX_FRAME_SIZE"
 PRODUCTS = {"host": "difftest/sanitized", "qemu": "difftest/tapped.elf"}
 TIME_LIMIT = 900
@@ -35,14 +37,12 @@ class Fault:
 
 
 FAULTS = {
-    "zero_stops_short": Fault(
-        "qemu", EFFECTS, f"zero_bytes({FRAME}", f"zero_bytes({FRAME} - 1", "after zeroing"
-    ),
+    "zero_stops_short": Fault("qemu", MEMORY, ZEROING, f"{ZEROING} - 1", "after zeroing"),
     "copy_stops_short": Fault(
-        "qemu", EFFECTS, "(source), length);", "(source), length & ~7UL);", "after copying"
+        "qemu", MEMORY, "[source], length);\n}", "[source], length & ~7UL);}", "after copying"
     ),
     "copy_overruns": Fault(
-        "qemu", EFFECTS, "(source), length);", "(source), length + 1);", "after copying"
+        "qemu", MEMORY, "[source], length);\n}", "[source], length + 1);}", "after copying"
     ),
     "measurement_stops_short": Fault(
         "qemu",

@@ -13,6 +13,8 @@
 #define FIRST_BUILT_IN MANIFEST_RECORDS_LIMIT
 #define SIZE_OF(array) (sizeof(array) / sizeof *(array))
 
+#define ATTESTATION_PATH "/dev/attestation"
+
 #define PATHS (1U << RULE_PATH)
 #define STREAMS (1U << RULE_STREAM)
 #define SERVERS (1U << RULE_UNIX | 1U << RULE_SERVER)
@@ -31,7 +33,7 @@ static const struct {
     {"/proc", TO_PRIVATE},
     {"/proc/self", TO_PRIVATE},
     {"/proc/thread-self", TO_PRIVATE},
-    {"/dev/attestation", TO_PRIVATE},
+    {ATTESTATION_PATH, TO_PRIVATE},
     {"/dev/tty", TO_PRIVATE},
     {"/dev/ptmx", TO_PRIVATE},
     {"/dev/pts", TO_PRIVATE},
@@ -147,6 +149,17 @@ static bool add_each(enum record_kind source, uint64_t kind, uint64_t target)
 {
     for (const char *name = NULL; (name = next(source, name)) != NULL;) {
         if (!add(kind, name, target, name)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* No grant lets Linux answer for the hypervisor. */
+static bool add_grants(enum record_kind source)
+{
+    for (const char *path = NULL; (path = next(source, path)) != NULL;) {
+        if (!path_is_within(path, ATTESTATION_PATH) && !add(RULE_PATH, path, TO_LINUX, path)) {
             return false;
         }
     }
@@ -281,9 +294,8 @@ void routed_read_from(const char *records, size_t size)
 bool rules_load(const char *records, size_t size)
 {
     routed_read_from(records, size);
-    return add_streams() && add_each(RECORD_READ_ONLY, RULE_PATH, TO_LINUX) &&
-           add_each(RECORD_READ_WRITE, RULE_PATH, TO_LINUX) && add_secure_folders() &&
-           add_endpoints(RECORD_LISTEN, RULE_UNIX_LISTENER, RULE_PORT) &&
+    return add_streams() && add_grants(RECORD_READ_ONLY) && add_grants(RECORD_READ_WRITE) &&
+           add_secure_folders() && add_endpoints(RECORD_LISTEN, RULE_UNIX_LISTENER, RULE_PORT) &&
            add_endpoints(RECORD_CONNECT, RULE_UNIX, RULE_SERVER) && add_routes() &&
            add_each(RECORD_ABSENT, RULE_PATH, TO_OWN) && add_trusted(RECORD_TRUSTED_FOLDER) &&
            add_trusted(RECORD_TRUSTED_LINK) && add_trusted(RECORD_TRUSTED_FILE) &&

@@ -4,6 +4,7 @@ import ctypes
 from functools import cache
 
 from messages import ARGUMENT_COUNT, PROGRAMS, Reply, Request
+
 from samples import Call
 
 MARSHAL_OK = 0

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from messages import PROGRAMS, Model
+
 from samples import fill_folder
 
 

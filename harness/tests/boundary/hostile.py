@@ -8,8 +8,8 @@ from compiled import marshal
 from launching import command, run_each
 from messages import PROGRAMS, REPLY_HEADER, forms
 from runtime_support import LAUNCHER, OWN_FAILURE, snapshot
-from samples import Sample
 
+from samples import Sample
 from support import BUSYBOX
 
 # From requester.S.

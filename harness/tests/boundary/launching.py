@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from samples import Sample
-
 from support import Machine
 
 Item = TypeVar("Item")

@@ -19,6 +19,7 @@ from messages import (
     little_endian,
     patched,
 )
+
 from samples import some_bytes
 
 # A linux_dirent64 with a short name, and where its parts are.

@@ -19,8 +19,8 @@ from messages import (
     forms,
 )
 from runtime_support import snapshot
-from samples import FIRST_HANDLE, NEW_HANDLE, Sample
 
+from samples import FIRST_HANDLE, NEW_HANDLE, Sample
 from support import BUSYBOX
 
 QUICK_COUNT = 8

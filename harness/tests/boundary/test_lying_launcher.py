@@ -10,6 +10,7 @@ from compiled import marshal
 from launching import command, run_each, some_of
 from messages import PROGRAMS, REPLY_HEADER, Delivery, Reply, Request, forms
 from runtime_support import OWN_FAILURE
+
 from samples import Call, Sample, outcomes
 
 MODES = ("probe", "probe-in-slot")

@@ -8,6 +8,7 @@ import lies
 import pytest
 from compiled import MARSHAL_INVALID, MARSHAL_OK, accept, marshal, try_marshal, unmarshal
 from messages import ARGUMENT_COUNT, WORD_LIMIT, forms, patched
+
 from samples import Sample
 
 FOLDER = Path("/samples")

@@ -4,6 +4,7 @@ import os
 from errno import EACCES, ENOENT, EROFS
 
 from hostile import request, results
+
 from samples import NEW_HANDLE
 
 FOLDER = "/dev/shm/mounts"

@@ -6,6 +6,7 @@ import struct
 from hostile import entry, launch, request
 from messages import PROGRAMS, REPLY_HEADER
 from runtime_support import OWN_FAILURE, snapshot
+
 from samples import NEW_HANDLE
 
 # From racer.S.

@@ -9,6 +9,7 @@ from launching import command, permits, run_each
 from lies import RECORD_NAME, RECORD_SIZE, RECORD_TYPE
 from messages import PROGRAMS, forms, patched
 from runtime_support import LAUNCHER, RUNTIME
+
 from samples import Sample, fill_folder, outcomes
 
 # Linux's own, since a shared folder lacks some calls.

@@ -10,9 +10,9 @@ from dataclasses import replace
 from errno import EACCES, EBADF, EBUSY, EINPROGRESS, ENOENT
 
 from hostile import request, results
-from samples import FIRST_HANDLE, PATIENCE_MILLISECONDS
 
 from network_support import LOOPBACK
+from samples import FIRST_HANDLE, PATIENCE_MILLISECONDS
 
 PORT, OTHER_PORT = 22001, 22002
 FIRST, SECOND, THIRD = range(FIRST_HANDLE, FIRST_HANDLE + 3)

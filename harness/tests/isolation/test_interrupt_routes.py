@@ -55,6 +55,7 @@ ATTACK_PAGE = 0x10000
 WITNESS_PAGE = 0x11000
 PAGE = 0x1000
 
+NO_IOMMU = {"AMPHIBOX_IOMMU": "none", "AMPHIBOX_HYPERVISOR_ARGUMENTS": '["allow-no-iommu"]'}
 ONE_ONLINE = {"AMPHIBOX_KERNEL_ARGUMENTS": '["maxcpus=1"]'}
 
 ROUTES = ["logical", "physical", "shorthand", "ioapic", "message"]
@@ -224,8 +225,9 @@ def test_the_65th_cpu_cannot_be_started(boot: Callable[..., Machine]) -> None:
 def test_control_unfiltered_each_route_frees_a_cpu(
     boot: Callable[..., Machine], build: Path
 ) -> None:
-    """QEMU obeys even an INIT that is intercepted. The machine is spoiled afterwards."""
-    doomed = boot(image=build / "amphibox-recorder.elf", kind=MachineKind("amd", cpus=2))
+    """QEMU obeys even an INIT that is intercepted. An IOMMU would stop the IOAPIC's by itself."""
+    image = build / "amphibox-recorder.elf"
+    doomed = boot(image=image, variables=NO_IOMMU, kind=MachineKind("amd", cpus=2))
     set_online(doomed, 1, False)
     with kernel_of(doomed) as kernel, kernel.fault(CpuFault.UNFILTERED):
         for route in ROUTES:

@@ -139,7 +139,7 @@ def test_no_link_of_linux_is_followed(vault):
     assert result.stderr.count(b"Permission denied") >= len(targets)
 
     plain = vault.machine.run("--rw", links, BUSYBOX, "sh", "-c", script, "sh", "/dev/shm")
-    assert plain.stdout == b"tmp\nprocess\nattestation\nentered\n/tmp/note\n"
+    assert plain.stdout == b"attestation\nentered\n"
 
 
 @pytest.mark.slow

@@ -85,7 +85,7 @@ int location_look(struct location *location, struct node *holder)
                     : look_inside(location, holder);
 
     /* A denied folder can still be passed on the way to a longer rule. */
-    if (target == TO_DENY && (error != 0 || location->node->entries == NULL)) {
+    if (target == TO_DENY && (location->node == NULL || location->node->entries == NULL)) {
         error = -EACCES;
     }
     location->exists = error == 0;
