@@ -34,7 +34,6 @@ struct options {
     char **trusted;     /* ends with null */
     char **secure;      /* ends with null */
     char **explained;   /* ends with null */
-    bool open_streams;
     const char *save_trust;
     const char *load_trust;
     const char *save_manifest;
@@ -45,16 +44,17 @@ struct options {
     const char *nonce;    /* in hexadecimal; null unless evidence is wanted */
     const char *evidence; /* where that goes */
     const char *socket_folder;
+    const char *learn;
+    const char *stats;
+    uint64_t frame_limit;
+    struct timespec timeout; /* zero for none */
+    unsigned vcpu_count;
+    uint16_t gdb_port; /* zero for none */
+    bool open_streams;
     bool allow_jit;
     bool trace;
-    const char *learn;
-    uint16_t gdb_port; /* zero for none */
-    const char *stats;
     bool count_calls;
-    uint64_t frame_limit;
-    unsigned vcpu_count;
-    struct timespec timeout; /* zero for none */
-    bool check_only;         /* refuse what a run would refuse, but start nothing */
+    bool check_only; /* refuse what a run would refuse, but start nothing */
 };
 
 static inline bool options_debug(const struct options *options)

@@ -22,7 +22,7 @@ static struct typed_route typed[ROUTE_LIMIT];
 static size_t typed_count;
 
 #define FOR_EACH_ROUTE(route)                                                                      \
-    for (struct typed_route *route = typed; (route) < typed + typed_count; (route)++)
+    for (struct typed_route * (route) = typed; (route) < typed + typed_count; (route)++)
 
 static _Noreturn void refuse(const char *resource, const char *cause, const char *subject)
 {
@@ -66,8 +66,7 @@ static const char *typed_folder(const struct typed_route *route)
 
 void routes_add_folders(void)
 {
-    FOR_EACH_ROUTE(route)
-    {
+    FOR_EACH_ROUTE (route) {
         if (route->target == NULL) {
             refuse(route->resource, "it lacks a --to", "");
         }
@@ -136,8 +135,7 @@ char *routes_spell(const char *resource, enum links links)
 /* Its own path if --secure names it, and else that of the first route to the whole of it. */
 static const char *mount_of(const char *folder)
 {
-    FOR_EACH_ROUTE(route)
-    {
+    FOR_EACH_ROUTE (route) {
         if (!secure_is_named(folder) && route->folder != NULL && route->file == NULL &&
             strcmp(route->folder, folder) == 0 && text_after(route->canonical, "path:") != NULL) {
             return text_after(route->canonical, "path:");
@@ -200,12 +198,10 @@ static const char *pairing_advice(const struct routed *rule)
 
 void routes_describe(void)
 {
-    FOR_EACH_ROUTE(route)
-    {
+    FOR_EACH_ROUTE (route) {
         route->canonical = routes_spell(route->resource, LINKS_TRUSTED);
     }
-    FOR_EACH_ROUTE(route)
-    {
+    FOR_EACH_ROUTE (route) {
         char *target = spell_target(route);
         struct routed rule;
 
@@ -306,8 +302,7 @@ void routes_check(void)
     for (const char *record = NULL; routed_next(TO_NOTHING, &record, &rule);) {
         const char *resource = record;
 
-        FOR_EACH_ROUTE(route)
-        {
+        FOR_EACH_ROUTE (route) {
             resource = strcmp(route->canonical, record) == 0 ? route->resource : resource;
         }
         require_apart_from_flags(resource, &rule);
