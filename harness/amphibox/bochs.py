@@ -46,6 +46,8 @@ BOCHS_KERNEL_ARGUMENTS = (
     "amphibox_channel=mailbox",
     "mitigations=off",
     "rodata=off",
+    # Bochs's MWAIT can miss another CPU's store, and then sleeps until the next timer.
+    "idle=halt",
     f"initcall_blacklist={','.join(SKIPPED_STEPS)}",
 )
 # Bochs gets these wrong. With XSAVE's compacted form, programs lose their vector registers.
