@@ -37,7 +37,7 @@ SOURCE_PARTS = {
     "proofs": ("proofs", "_CoqProject"),
     "glue": ("hypervisor-glue",),
     "runtime": ("runtime", "include"),
-    "build": ("Makefile", "make", "scripts", "harness/certify", "harness/frama_c"),
+    "build": ("Makefile", "make", "scripts", "harness/certify", "harness/frama_c", "LICENSE"),
     "harness": ("harness", "pyproject.toml"),
 }
 NOT_SOURCES = (".vo", ".vok", ".vos", ".glob", ".egg-info", "__pycache__", "~")
