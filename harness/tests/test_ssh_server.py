@@ -117,8 +117,9 @@ def test_a_password_gives_a_shell_outside_and_linux_sees_no_secret(boot, tmp_pat
             private["password"] = password.encode()
             assert secret_scan.in_memory(machine, private | {"typed": typed.encode()}) == {"typed"}
             assert secret_scan.on_disk(machine, private) == set()
-            session.communicate(b"exit 4\n")
-            assert session.returncode == 4
+            # The input stays open, as its end would hang the terminal up.
+            type_and_await(session, b"exit 4\n", b"exit 4")
+            assert session.wait() == 4
     finally:
         server.terminate()
         server.wait(TIME_LIMIT)
