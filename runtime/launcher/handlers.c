@@ -6,10 +6,6 @@
 #include "common/rules.h"
 #include "launcher/launcher.h"
 
-/* Copies, as the manifest is gone once the sandbox runs. */
-static const char *libraries[HANDLER_LIMIT];
-static unsigned library_count;
-
 void handlers_trust(const struct options *options)
 {
     for (const char *target = NULL; (target = image_next_record(RECORD_ROUTE_TARGET, target));) {
@@ -25,12 +21,10 @@ void handlers_trust(const struct options *options)
 
 void handlers_check(void)
 {
-    library_count = handlers_list(libraries);
-    if (library_count > HANDLER_LIMIT) {
+    const char *libraries[HANDLER_LIMIT];
+
+    if (handlers_list(libraries) > HANDLER_LIMIT) {
         fail(STATUS_OWN_FAILURE, "the routes name more than %d handlers", HANDLER_LIMIT);
-    }
-    for (unsigned number = 0; number < library_count; number++) {
-        libraries[number] = duplicate(libraries[number]);
     }
 }
 
@@ -60,9 +54,10 @@ static const char *failure_text(unsigned cause)
 
 void handlers_report_ending(uint64_t ending, unsigned code)
 {
+    const char *libraries[HANDLER_LIMIT];
     unsigned number = code / HANDLER_CAUSE_COUNT;
     unsigned cause = code % HANDLER_CAUSE_COUNT;
-    const char *library = number < library_count ? libraries[number] : "?";
+    const char *library = number < handlers_list(libraries) ? libraries[number] : "?";
 
     if (ending == ENDING_HANDLER_KILLED) {
         fail(STATUS_OWN_FAILURE, "the sandbox stopped: the handler %s was killed by SIG%s", library,
