@@ -86,6 +86,7 @@ class MachineKind:
 
 
 MEASURED = MachineKind(firmware="uefi", tpm=True)
+NO_IOMMU = {"AMPHIBOX_IOMMU": "none", "AMPHIBOX_HYPERVISOR_ARGUMENTS": '["allow-no-iommu"]'}
 
 
 def emulator_options(*words: str | Path) -> dict[str, str]:

@@ -23,7 +23,7 @@ from stored_evidence import FLAGS, overwritten
 
 from amphibox import evidence_format, platform_key, tpm_quote
 from amphibox.errors import AmphiboxError
-from support import BUILD, BUSYBOX, MEASURED, Argument, Machine
+from support import BUILD, BUSYBOX, MEASURED, NO_IOMMU, Argument, Machine
 
 ECHO = ("--", BUSYBOX, "echo", "a")
 
@@ -184,8 +184,7 @@ def test_a_machine_without_an_iommu_fails(
     boot: Callable[..., Machine], tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     monkeypatch.setenv("AMPHIBOX_BUILD", str(BUILD))
-    variables = {"AMPHIBOX_IOMMU": "none", "AMPHIBOX_HYPERVISOR_ARGUMENTS": '["allow-no-iommu"]'}
-    exposed = boot(variables=variables, kind=MEASURED)
+    exposed = boot(variables=NO_IOMMU, kind=MEASURED)
     evidence = attest(exposed, tmp_path / "evidence", *ECHO)
     expected = measure(exposed, *ECHO)
     assert "the machine has no IOMMU in use" in rejection(verify(exposed, evidence, expected))

@@ -29,7 +29,7 @@ from devices import (
     rig_of,
     setting,
 )
-from support import BUILD, BUSYBOX, Argument, Machine, execute, outcome, wait_until
+from support import BUILD, BUSYBOX, NO_IOMMU, Argument, Machine, execute, outcome, wait_until
 
 IOMMUS = ("amd", "intel")
 GARBAGE = b"not what was there, but as long."
@@ -335,10 +335,9 @@ def test_control_with_no_iommu_every_attack_succeeds_and_a_sandbox_is_told() -> 
 @pytest.mark.slow
 def test_a_host_without_an_iommu_warns_once_for_each_run(build: Path, tmp_path: Path) -> None:
     """The command itself runs inside the emulated machine, which is its host."""
-    variables = {"AMPHIBOX_IOMMU": "none", "AMPHIBOX_HYPERVISOR_ARGUMENTS": '["allow-no-iommu"]'}
     grants = ("--ro", "/usr", "--ro", "/lib", "--ro", "/lib64", "--ro", build)
     script = ("sh", "-c", '"$1" run /amphibox/bin/busybox echo ran', "sh", build / "bin/amphibox")
-    result = Machine(tmp_path, build, variables).os(*grants, *script, cwd="/")
+    result = Machine(tmp_path, build, NO_IOMMU).os(*grants, *script, cwd="/")
     assert result.stdout == b"ran\n", result.stderr
     outer, inner = result.stderr.splitlines()
     assert outer.startswith(b"amphibox: with AMPHIBOX_IOMMU=none")

@@ -23,7 +23,7 @@ from cpus_support import (
     set_online,
     tell_emulator,
 )
-from support import Machine, MachineKind, emulator_options, wait_until
+from support import NO_IOMMU, Machine, MachineKind, emulator_options, wait_until
 
 APIC = 0xFEE00000
 COMMAND = APIC + 0x300
@@ -55,7 +55,6 @@ ATTACK_PAGE = 0x10000
 WITNESS_PAGE = 0x11000
 PAGE = 0x1000
 
-NO_IOMMU = {"AMPHIBOX_IOMMU": "none", "AMPHIBOX_HYPERVISOR_ARGUMENTS": '["allow-no-iommu"]'}
 ONE_ONLINE = {"AMPHIBOX_KERNEL_ARGUMENTS": '["maxcpus=1"]'}
 
 ROUTES = ["logical", "physical", "shorthand", "ioapic", "message"]
