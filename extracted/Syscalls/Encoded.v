@@ -1,10 +1,10 @@
 (** The table as the arrays that the marshaler reads. [PrintC] prints exactly these words. *)
 
-From Amphibox.Spec.Syscalls Require Export Encoding Table.
+From Amphibox.Spec.Syscalls Require Export Encoding Orders Table.
 #[local] Open Scope Z_scope.
 #[local] Open Scope list_scope.
 
-Definition all_forms : list form := flat_map forms_of table.
+Definition all_forms : list form := flat_map forms_of table ++ orders.
 
 Definition same_fields (s other : structure) : bool :=
   (field_count s =? field_count other)

@@ -6,5 +6,6 @@ From Amphibox.Extracted.Syscalls Require Import Words PrintC PrintManual PrintTr
 Definition files : list (string * list string) :=
   [ ("extracted/c/syscall_table.h", header);
     ("extracted/c/syscall_table.c", source);
+    ("extracted/c/orders.h", orders_header);
     ("extracted/c/trace_table.c", decoder);
     ("docs/syscalls.md", manual) ].

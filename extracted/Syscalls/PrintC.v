@@ -54,15 +54,19 @@ Definition policy_lines (position : Z) (a : argument) : list string :=
 Definition result_kind (r : result) : string :=
   match r with Creates => "RESULT_CREATES" | Closes => "RESULT_CLOSES" | _ => "RESULT_NUMBER" end.
 
+Definition encoding_lines (f : form) : list string :=
+  ("        " ++ member "returns" (words (result_words (returns f))) ++ ",")
+  :: map (fun '(position, row) =>
+            "        .arguments[" ++ decimal position ++ "] = " ++ words row ++ ",")
+         (combine (below argument_count) (argument_rows f)).
+
 Definition form_lines (r : row) (f : form) : list string :=
   let positions := below argument_count in
   List.concat
   [ [ "    [" ++ form_name f ++ "] = {";
       "        " ++ commas [ member "name" (quoted (name r)); member "number" (decimal (number r));
-                             member "result" (result_kind (returns f)) ] ++ ",";
-      "        " ++ member "returns" (words (result_words (returns f))) ++ "," ];
-    map (fun '(position, row) => "        .arguments[" ++ decimal position ++ "] = " ++ words row ++ ",")
-        (combine positions (argument_rows f));
+                             member "result" (result_kind (returns f)) ] ++ "," ];
+    encoding_lines f;
     flat_map (fun '(position, a) => policy_lines position a) (combine positions (arguments f));
     [ "    }," ] ].
 
@@ -84,3 +88,24 @@ Definition source : list string := List.concat
     [ "};"; ""; "#ifdef AMPHIBOX_SANDBOX"; "const struct row rows[FIRST_SERVICE] = {" ];
     flat_map row_lines rows_in_order;
     [ "};"; "#endif" ] ].
+
+(** * The orders to a component
+
+    They are in a header, so that a compiler that sees the marshaler too can fit it to each. *)
+
+Definition order_name (f : form) := "ORDER_" ++ upper_case (label f).
+
+Definition order_lines (f : form) : list string := List.concat
+  [ [ "    [" ++ order_name f ++ "] = {" ]; encoding_lines f; [ "    }," ] ].
+
+Definition orders_header : list string := List.concat
+  [ banner "spec/Syscalls" "What a host asks of a component.";
+    guarded "AMPHIBOX_ORDERS_H" (List.concat
+      [ [ "#include ""common/signature.h"""; "";
+          define "ORDER_WORD_LIMIT" order_word_limit; define "OUTCOME_WORDS" outcome_words;
+          define "CALLBACK_LIMIT" callback_limit; define "PIECE_LIMIT" piece_limit;
+          ""; "enum order_name {" ];
+        map (fun f => "    " ++ order_name f ++ ",") orders;
+        [ "    ORDER_COUNT"; "};"; ""; "static const struct form orders[ORDER_COUNT] = {" ];
+        flat_map order_lines orders;
+        [ "};"; "" ] ]) ].

@@ -1,5 +1,6 @@
-(** The marshaler's theorems are about something: they cover each form of the real table, and the
-    extracted programs do send a request, accept a reply and refuse another. *)
+(** The marshaler's theorems are about something: they cover each form of the real table and each
+    order to a component, and the extracted programs do send a request, accept a reply and refuse
+    another. *)
 
 From Amphibox.Extracted Require Import Syscalls.Encoded.
 From Amphibox.Spec Require Import Syscalls.Marshaling.
