@@ -20,8 +20,9 @@ enum exit_kind {
     EXIT_HALT,
     EXIT_INVALIDATE_CACHE, /* INVD */
     EXIT_NESTED_FAULT,
-    EXIT_FORBIDDEN, /* any other instruction that is intercepted */
-    EXIT_SHUTDOWN,  /* a triple fault, or a state that the CPU refuses to run */
+    EXIT_DISPENSABLE, /* WBINVD, or a move of a debug register: a system can do without */
+    EXIT_FORBIDDEN,   /* any other instruction that is intercepted */
+    EXIT_SHUTDOWN,    /* a triple fault, or a state that the CPU refuses to run */
     EXIT_INIT,
 };
 
@@ -49,6 +50,7 @@ struct start_state {
 struct guest_view {
     uint64_t rip;
     uint64_t rsp;
+    uint64_t rflags;
     uint64_t cr0;
     uint64_t cr3;
     uint64_t cr4;

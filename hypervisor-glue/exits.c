@@ -7,6 +7,7 @@
 #include "cpus.h"
 #include "guards/guards.h"
 #include "hypercall.h"
+#include "jail.h"
 #include "memory.h"
 #include "monitor.h"
 #include "msr.h"
@@ -57,7 +58,12 @@ static void serve_os_exit(struct cpu *cpu, enum exit_kind kind)
     }
 }
 
-/* The OS learns which of these classes an exit fell into, and no address or register. */
+/* Of a sandbox the OS learns which class an exit fell into, and no address or register. */
+static void leave_for(struct cpu *cpu, uint64_t code, enum exit_kind kind)
+{
+    hypercall_yield(cpu, code, cpu->current->is_jail ? jail_describe(cpu->current, kind) : 0);
+}
+
 static void serve_domain_exit(struct cpu *cpu, enum exit_kind kind)
 {
     struct vcpu *vcpu = cpu->current;
@@ -74,7 +80,7 @@ static void serve_domain_exit(struct cpu *cpu, enum exit_kind kind)
     case EXIT_READ_MSR:
     case EXIT_WRITE_MSR:
         if (!msr_serve(vcpu, false, kind == EXIT_WRITE_MSR)) {
-            hypercall_yield(cpu, AMPHIBOX_YIELD_FORBIDDEN);
+            leave_for(cpu, AMPHIBOX_YIELD_FORBIDDEN, kind);
         }
         break;
     case EXIT_NMI:
@@ -83,25 +89,25 @@ static void serve_domain_exit(struct cpu *cpu, enum exit_kind kind)
     case EXIT_INTERRUPT:
     case EXIT_EXCEPTION:
         /* Delivering an exception can raise it again, and no interrupt breaks into such a chain. */
-        hypercall_yield(cpu, AMPHIBOX_YIELD_INTERRUPTED);
+        hypercall_yield(cpu, AMPHIBOX_YIELD_INTERRUPTED, 0);
         break;
     case EXIT_HALT:
         backend->complete_instruction(vcpu);
         if (!backend->interrupt_is_due(vcpu)) {
-            hypercall_yield(cpu, AMPHIBOX_YIELD_HALTED);
+            leave_for(cpu, AMPHIBOX_YIELD_HALTED, kind);
         }
         break;
     case EXIT_NESTED_FAULT:
-        hypercall_yield(cpu, AMPHIBOX_YIELD_BAD_ACCESS);
+        leave_for(cpu, AMPHIBOX_YIELD_BAD_ACCESS, kind);
         break;
     case EXIT_SHUTDOWN:
         vcpu->shut_down = true;
-        hypercall_yield(cpu, AMPHIBOX_YIELD_SHUTDOWN);
+        hypercall_yield(cpu, AMPHIBOX_YIELD_SHUTDOWN, 0);
         break;
     case EXIT_INIT:
         stop_machine("INIT reached CPU", cpu->number);
     default:
-        hypercall_yield(cpu, AMPHIBOX_YIELD_FORBIDDEN);
+        leave_for(cpu, AMPHIBOX_YIELD_FORBIDDEN, kind);
         break;
     }
 }
@@ -124,8 +130,11 @@ static void step_domain(struct cpu *cpu)
     if (cpu->current->shut_down) {
         serve_domain_exit(cpu, EXIT_SHUTDOWN);
     } else if (cpu->os_has_nmi || cpu->os_state != OS_RUNS) {
-        hypercall_yield(cpu, AMPHIBOX_YIELD_INTERRUPTED);
+        hypercall_yield(cpu, AMPHIBOX_YIELD_INTERRUPTED, 0);
     } else {
+        if (cpu->current->is_jail) {
+            jail_take_answer(cpu->current);
+        }
         serve_domain_exit(cpu, backend->run(cpu, cpus_enter_space(cpu)));
     }
 }

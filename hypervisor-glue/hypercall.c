@@ -104,12 +104,12 @@ void hypercall_serve(struct cpu *cpu)
     finish_call(cpu);
 }
 
-void hypercall_yield(struct cpu *cpu, uint64_t code)
+void hypercall_yield(struct cpu *cpu, uint64_t code, uint64_t detail)
 {
     cpus_lock();
 
-    const uint64_t status =
-        call_monitor(cpu, 0, (struct call){.number = AMPHIBOX_CALL_YIELD, .first = code});
+    const struct call call = {.number = AMPHIBOX_CALL_YIELD, .first = code, .second = detail};
+    const uint64_t status = call_monitor(cpu, 0, call);
 
     if (status != AMPHIBOX_OK) {
         stop_machine("the monitor refused to leave a domain, with status", status);
@@ -142,6 +142,7 @@ void effect_start_vcpu(uint64_t domain, uint64_t vcpu, uint64_t entry)
 
     zero_bytes(started, sizeof(*started));
     started->registers.rbx = vcpu;
+    started->is_jail = measurement_is_jail(domain);
     started->is_debug = measurement_is_debug(domain);
     extended_state_prepare(&started->extended, vcpu);
     backend->prepare_domain(started, &start);
@@ -151,6 +152,12 @@ void effect_inject(uint64_t domain, uint64_t vcpu, uint64_t vector)
 {
     vcpus[domain][vcpu].pending_interrupts[vector / VECTORS_PER_WORD] |=
         BIT(vector % VECTORS_PER_WORD);
+}
+
+void effect_answer(uint64_t domain, uint64_t vcpu, uint64_t word)
+{
+    vcpus[domain][vcpu].jail.answer = word;
+    vcpus[domain][vcpu].jail.is_answered = true;
 }
 
 /* One interrupt is offered on each entry, lowest vector first. The others wait for their turn. */

@@ -11,6 +11,6 @@
 void hypercall_serve(struct cpu *cpu);
 
 /* Yields on behalf of the current vCPU, which is a domain's, and changes none of its registers. */
-void hypercall_yield(struct cpu *cpu, uint64_t code);
+void hypercall_yield(struct cpu *cpu, uint64_t code, uint64_t detail);
 
 #endif

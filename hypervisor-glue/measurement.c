@@ -10,9 +10,11 @@
 #include "terminal/terminal.h"
 
 /* A measurement opens with the domain's kind and its debug flag. */
+#define KIND_WORD_OFFSET 0
 #define DEBUG_WORD_OFFSET sizeof(uint64_t)
 
 SECRET static br_sha256_context measurements[AMPHIBOX_DOMAIN_COUNT];
+static bool jail_flags[AMPHIBOX_DOMAIN_COUNT];
 static bool debug_flags[AMPHIBOX_DOMAIN_COUNT];
 
 static void hash_bytes(uint64_t domain, const void *bytes, size_t length)
@@ -35,10 +37,18 @@ void effect_hash_start(uint64_t domain)
 
 void effect_hash_word(uint64_t domain, uint64_t word)
 {
+    if (measurements[domain].count == KIND_WORD_OFFSET) {
+        jail_flags[domain] = word == AMPHIBOX_KIND_JAIL;
+    }
     if (measurements[domain].count == DEBUG_WORD_OFFSET) {
         debug_flags[domain] = word != 0;
     }
     hash_bytes(domain, &word, sizeof(word));
+}
+
+bool measurement_is_jail(uint64_t domain)
+{
+    return jail_flags[domain];
 }
 
 bool measurement_is_debug(uint64_t domain)

@@ -23,7 +23,12 @@
 #define AMPHIBOX_PLATFORM_SERIAL 0x8     /* the trusted console has a serial port */
 #define AMPHIBOX_PLATFORM_SCREEN 0x10    /* it has the keyboard and the screen */
 
+/* Not the hypervisor but KVM runs the domain, which has no protection. A hypercall is an OUT. */
+#define AMPHIBOX_PLATFORM_KVM 0x20
+#define AMPHIBOX_HYPERCALL_PORT 0xBA
+
 /* EBX of CPUID's leaf 0, "Genu". On such a CPU a hypercall is VMCALL, on any other VMMCALL. */
 #define AMPHIBOX_VENDOR_INTEL 0x756E6547
+#define AMPHIBOX_VENDOR_KVM 0 /* what hypercall.inc puts in its place there */
 
 #endif

@@ -43,6 +43,12 @@ static inline uint64_t *register_numbered(struct general_registers *all, unsigne
     return numbered[number];
 }
 
+struct jail_state {
+    uint64_t access; /* the one for which it last yielded, as in jail_exits.h, or 0 */
+    uint64_t answer;
+    bool is_answered;
+};
+
 /* All that is saved of a vCPU is in here, so zeroing the structure wipes it. */
 struct vcpu {
     _Alignas(PAGE_SIZE) uint8_t control_block[PAGE_SIZE]; /* the back end's */
@@ -53,7 +59,9 @@ struct vcpu {
     uint64_t space;
     uint64_t tsc_offset;
     const struct cpu *last_cpu;
-    bool is_debug;  /* its domain's flag, as it was measured */
+    struct jail_state jail;
+    bool is_jail;   /* its domain's kind, as it was measured */
+    bool is_debug;  /* likewise */
     bool shut_down; /* its state is undefined, so it must never run again */
 };
 

@@ -73,6 +73,7 @@ Definition describe (e : effect) : string * list (string * Z) :=
   | Send d channel address length => describe_operation DoSend [d; channel; address; length]
   | Receive d channel address capacity =>
       describe_operation DoReceive [d; channel; address; capacity]
+  | Answer d v word => describe_operation DoAnswer [d; v; word]
   end.
 
 (** The numbers that monitor.h gives to the kinds of effect. *)

@@ -10,7 +10,7 @@ Definition handlers : list function :=
   [hypercall_create; hypercall_load; hypercall_launch; hypercall_grant; hypercall_lend;
    hypercall_run; hypercall_reply; hypercall_interrupt; hypercall_stop; hypercall_reclaim;
    hypercall_destroy; hypercall_request; hypercall_yield; hypercall_release; hypercall_set_timer;
-   hypercall_flush; hypercall_exchange].
+   hypercall_flush; hypercall_exchange; hypercall_answer].
 
 Definition number_constant (h : hypercall) : expression :=
   public ("CALL_" ++ upper_case (name h)) (number h).

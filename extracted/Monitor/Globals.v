@@ -51,11 +51,11 @@ Definition store_effects (a : array) (row column word : Z) : list effect :=
 
 Inductive operation :=
 | DoFlush | DoZero | DoCopy | DoHashStart | DoHashWord | DoHashFrame | DoWipeVcpu | DoStartVcpu
-| DoInject | DoEnter | DoLeave | DoSend | DoReceive.
+| DoInject | DoEnter | DoLeave | DoSend | DoReceive | DoAnswer.
 
 Definition operations : list operation :=
   [DoFlush; DoZero; DoCopy; DoHashStart; DoHashWord; DoHashFrame; DoWipeVcpu; DoStartVcpu;
-   DoInject; DoEnter; DoLeave; DoSend; DoReceive].
+   DoInject; DoEnter; DoLeave; DoSend; DoReceive; DoAnswer].
 
 Definition operation_effect (o : operation) (words : list Z) : option effect :=
   match o, words with
@@ -72,6 +72,7 @@ Definition operation_effect (o : operation) (words : list Z) : option effect :=
   | DoLeave, [reason; first; second; third] => Some (Leave reason first second third)
   | DoSend, [d; channel; address; length] => Some (Send d channel address length)
   | DoReceive, [d; channel; address; capacity] => Some (Receive d channel address capacity)
+  | DoAnswer, [d; v; word] => Some (Answer d v word)
   | _, _ => None
   end.
 
@@ -139,4 +140,5 @@ Definition operation_signature (o : operation) : string * list string :=
   | DoLeave => ("leave", ["reason"; "first"; "second"; "third"])
   | DoSend => ("send", ["domain"; "channel"; "address"; "length"])
   | DoReceive => ("receive", ["domain"; "channel"; "address"; "capacity"])
+  | DoAnswer => ("answer", ["domain"; "vcpu"; "word"])
   end.

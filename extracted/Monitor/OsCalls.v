@@ -135,6 +135,17 @@ Definition hypercall_interrupt := Procedure "hypercall_interrupt"
   perform DoInject ("domain", "vcpu", "vector");;
   Return OK).
 
+Definition hypercall_answer := Procedure "hypercall_answer"
+  "Ends the access for which a jail's vCPU last yielded. If that was a read, it gets the word."
+  ["domain"; "vcpu"; "word"] (
+  refuse BAD_ARGUMENT if "domain" >= DOMAIN_COUNT;;
+  refuse WRONG_STATE if DomainPhase.["domain"] != PHASE_RUNNING;;
+  refuse WRONG_KIND if DomainKind.["domain"] != KIND_JAIL;;
+  refuse BAD_ARGUMENT if "vcpu" >= DomainVcpus.["domain"];;
+  refuse BUSY if VcpuBusy.["domain", "vcpu"] != 0;;
+  perform DoAnswer ("domain", "vcpu", "word");;
+  Return OK).
+
 Definition has_busy_vcpu := Procedure "has_busy_vcpu"
   "Whether a CPU is running the domain."
   ["domain"] (

@@ -28,6 +28,7 @@
 #define AMPHIBOX_CALL_SET_TIMER AMPHIBOX_WORD(15)
 #define AMPHIBOX_CALL_FLUSH AMPHIBOX_WORD(16)
 #define AMPHIBOX_CALL_EXCHANGE AMPHIBOX_WORD(17)
+#define AMPHIBOX_CALL_ANSWER AMPHIBOX_WORD(18)
 
 /* Sizes. A frame is physical memory, and a page a frame of guest-physical memory. */
 #define AMPHIBOX_FRAME_SIZE AMPHIBOX_WORD(0x200000)

@@ -161,6 +161,12 @@ static void perform_receive(uint64_t domain, uint64_t channel, uint64_t address,
     effect_receive(domain, channel, address, capacity);
 }
 
+static void perform_answer(uint64_t domain, uint64_t vcpu, uint64_t word)
+{
+    TRACE(MONITOR_TRACE_ANSWER, domain, vcpu, word, 0);
+    effect_answer(domain, vcpu, word);
+}
+
 /* Whether usable RAM reaches beyond the owner table. */
 static uint64_t ram_exceeds_limit(uint64_t region_count)
 {
@@ -866,6 +872,28 @@ static uint64_t hypercall_exchange(uint64_t cpu, uint64_t channel, uint64_t addr
     return AMPHIBOX_OK;
 }
 
+/* Ends the access for which a jail's vCPU last yielded. If that was a read, it gets the word. */
+static uint64_t hypercall_answer(uint64_t domain, uint64_t vcpu, uint64_t word)
+{
+    if (domain >= AMPHIBOX_DOMAIN_COUNT) {
+        return AMPHIBOX_ERROR_BAD_ARGUMENT;
+    }
+    if (domain_phase[domain] != PHASE_RUNNING) {
+        return AMPHIBOX_ERROR_WRONG_STATE;
+    }
+    if (domain_kind[domain] != AMPHIBOX_KIND_JAIL) {
+        return AMPHIBOX_ERROR_WRONG_KIND;
+    }
+    if (vcpu >= domain_vcpus[domain]) {
+        return AMPHIBOX_ERROR_BAD_ARGUMENT;
+    }
+    if (vcpu_busy[domain][vcpu] != 0UL) {
+        return AMPHIBOX_ERROR_BUSY;
+    }
+    perform_answer(domain, vcpu, word);
+    return AMPHIBOX_OK;
+}
+
 /* Checks the platform and builds all tables. Call it once, before any guest runs, with the memory
  * map in the region arrays. The hypervisor has the frames from hypervisor_first up to
  * hypervisor_end, which is the sink. */
@@ -1041,6 +1069,13 @@ uint64_t monitor_hypercall(uint64_t cpu, uint64_t privilege, uint64_t now, uint6
             return AMPHIBOX_ERROR_WRONG_CALLER;
         }
         const uint64_t status = hypercall_exchange(cpu, argument0, argument1, argument2, argument3);
+        return status;
+    }
+    if (number == AMPHIBOX_CALL_ANSWER) {
+        if (cpu_domain[cpu] != NO_DOMAIN) {
+            return AMPHIBOX_ERROR_WRONG_CALLER;
+        }
+        const uint64_t status = hypercall_answer(argument0, argument1, argument2);
         return status;
     }
     return AMPHIBOX_ERROR_UNKNOWN_CALL;

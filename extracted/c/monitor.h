@@ -41,6 +41,7 @@ void effect_enter(uint64_t domain, uint64_t vcpu, uint64_t space, uint64_t root)
 void effect_leave(uint64_t reason, uint64_t first, uint64_t second, uint64_t third);
 void effect_send(uint64_t domain, uint64_t channel, uint64_t address, uint64_t length);
 void effect_receive(uint64_t domain, uint64_t channel, uint64_t address, uint64_t capacity);
+void effect_answer(uint64_t domain, uint64_t vcpu, uint64_t word);
 
 /* Built with MONITOR_TRACING, the monitor reports each effect just before it, with its arguments
  * and then zeros. */
@@ -59,6 +60,7 @@ void effect_receive(uint64_t domain, uint64_t channel, uint64_t address, uint64_
 #define MONITOR_TRACE_LEAVE AMPHIBOX_WORD(13)
 #define MONITOR_TRACE_SEND AMPHIBOX_WORD(14)
 #define MONITOR_TRACE_RECEIVE AMPHIBOX_WORD(15)
+#define MONITOR_TRACE_ANSWER AMPHIBOX_WORD(16)
 void monitor_trace(uint64_t kind, uint64_t first, uint64_t second, uint64_t third, uint64_t fourth);
 
 #endif

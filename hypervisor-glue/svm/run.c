@@ -5,7 +5,8 @@
 
 #define HLT_LENGTH 1
 #define VMMCALL_LENGTH 3
-#define TWO_BYTE_OPCODE_LENGTH 2 /* CPUID, RDMSR, WRMSR and INVD */
+#define DEBUG_MOVE_LENGTH 3
+#define TWO_BYTE_OPCODE_LENGTH 2 /* CPUID, RDMSR, WRMSR, INVD and WBINVD */
 
 static void flush_at_entry(struct vmcb *vmcb)
 {
@@ -84,6 +85,11 @@ static enum exit_kind classify_debug_exception(struct vcpu *vcpu)
     return EXIT_EXCEPTION;
 }
 
+static bool moves_debug_register(const struct vmcb *vmcb)
+{
+    return vmcb->exit_code >= SVM_EXIT_DEBUG_REGISTER && vmcb->exit_code < SVM_EXIT_EXCEPTION;
+}
+
 static enum exit_kind classify_exit(struct vcpu *vcpu)
 {
     const struct vmcb *vmcb = vmcb_of(vcpu);
@@ -117,8 +123,10 @@ static enum exit_kind classify_exit(struct vcpu *vcpu)
         return EXIT_SHUTDOWN;
     case SVM_EXIT_INIT:
         return EXIT_INIT;
+    case SVM_EXIT_WBINVD:
+        return EXIT_DISPENSABLE;
     default:
-        return EXIT_FORBIDDEN;
+        return moves_debug_register(vmcb) ? EXIT_DISPENSABLE : EXIT_FORBIDDEN;
     }
 }
 
@@ -174,7 +182,7 @@ static unsigned instruction_length(const struct vmcb *vmcb)
     case SVM_EXIT_HLT:
         return HLT_LENGTH;
     default:
-        return TWO_BYTE_OPCODE_LENGTH;
+        return moves_debug_register(vmcb) ? DEBUG_MOVE_LENGTH : TWO_BYTE_OPCODE_LENGTH;
     }
 }
 
@@ -229,6 +237,7 @@ static struct guest_view view(const struct vcpu *vcpu)
     const struct guest_view seen = {
         .rip = vmcb->rip,
         .rsp = vmcb->rsp,
+        .rflags = vmcb->rflags,
         .cr0 = vmcb->cr0,
         .cr3 = vmcb->cr3,
         .cr4 = vmcb->cr4,

@@ -8,7 +8,8 @@
 #include "x86.h"
 
 enum svm_exit_code {
-    SVM_EXIT_EXCEPTION = 0x40, /* plus the vector */
+    SVM_EXIT_DEBUG_REGISTER = 0x20, /* all from here up to the next */
+    SVM_EXIT_EXCEPTION = 0x40,      /* plus the vector */
     SVM_EXIT_INTR = 0x60,
     SVM_EXIT_NMI = 0x61,
     SVM_EXIT_INIT = 0x63,

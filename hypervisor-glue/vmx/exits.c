@@ -133,9 +133,9 @@ static enum exit_kind serve_xsetbv(struct vcpu *vcpu)
 }
 
 /* VMX's instructions and moves of debug registers exit before the CPU checks the privilege. */
-static enum exit_kind forbid(const struct vcpu *vcpu, unsigned vector_outside_ring_0)
+static enum exit_kind in_ring_0(const struct vcpu *vcpu, enum exit_kind kind, unsigned other_vector)
 {
-    return vmx_view(vcpu).privilege == 0 ? EXIT_FORBIDDEN : inject_exception(vector_outside_ring_0);
+    return vmx_view(vcpu).privilege == 0 ? kind : inject_exception(other_vector);
 }
 
 enum exit_kind vmx_classify_exit(struct vcpu *vcpu)
@@ -186,9 +186,10 @@ enum exit_kind vmx_classify_exit(struct vcpu *vcpu)
         /* An exception in its place could lead to a task gate again, with no interrupt between. */
         return EXIT_FORBIDDEN;
     case VMX_EXIT_DEBUG_REGISTER:
-        return forbid(vcpu, VECTOR_GENERAL_PROTECTION);
+    case VMX_EXIT_WBINVD:
+        return in_ring_0(vcpu, EXIT_DISPENSABLE, VECTOR_GENERAL_PROTECTION);
     default:
-        return forbid(vcpu, VECTOR_INVALID_OPCODE);
+        return in_ring_0(vcpu, EXIT_FORBIDDEN, VECTOR_INVALID_OPCODE);
     }
 }
 

@@ -112,6 +112,7 @@ struct guest_view vmx_view(const struct vcpu *vcpu)
     const struct guest_view seen = {
         .rip = vmcs_read(VMCS_RIP),
         .rsp = vmcs_read(VMCS_RSP),
+        .rflags = vmcs_read(VMCS_RFLAGS),
         .cr0 = read_shadowed(VMCS_CR0, VMCS_CR0_MASK, VMCS_CR0_SHADOW),
         .cr3 = vmcs_read(VMCS_CR3),
         .cr4 = read_shadowed(VMCS_CR4, VMCS_CR4_MASK, VMCS_CR4_SHADOW),

@@ -154,6 +154,7 @@ enum vmx_exit_reason {
     VMX_EXIT_RDMSR = 31,
     VMX_EXIT_WRMSR = 32,
     VMX_EXIT_EPT_VIOLATION = 48,
+    VMX_EXIT_WBINVD = 54,
     VMX_EXIT_XSETBV = 55,
 };
 

@@ -122,6 +122,12 @@ Proof.
   split; [exact holds |]. allow allow_inject; [checked | settle].
 Qed.
 
+Lemma answer_safe : safe (row "answer").
+Proof.
+  open_hypercall answer_jail as p s c ok holds visiting stay.
+  split; [exact holds |]. allow allow_answer; [checked | settle].
+Qed.
+
 Lemma stop_safe : safe (row "stop").
 Proof.
   open_hypercall stop as p s c ok holds visiting stay.

@@ -22,6 +22,7 @@ Proof.
   - exact set_timer_safe.
   - exact flush_safe.
   - exact exchange_safe.
+  - exact answer_safe.
 Qed.
 
 Lemma row_of_call p s c next effects : specification p s c = Done next effects ->

@@ -23,6 +23,7 @@ Proof.
   - exact set_timer_refines.
   - exact flush_refines.
   - exact exchange_refines.
+  - exact answer_refines.
 Qed.
 
 Lemma numbers_are_literals : Forall (fun h => is_literal (number h)) hypercalls.

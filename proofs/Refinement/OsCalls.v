@@ -30,6 +30,9 @@ Proof. start reply. follow. Qed.
 Lemma interrupt_refines : refines (row "interrupt") hypercall_interrupt.
 Proof. start interrupt. follow. Qed.
 
+Lemma answer_refines : refines (row "answer") hypercall_answer.
+Proof. start answer_jail. follow. Qed.
+
 Lemma has_busy_vcpu_correct p s d :
   0 <= d < domain_count ->
   computes has_busy_vcpu [d] (encode p s) (Z.b2z (existsb (busy s d) (below vcpu_count))).

@@ -59,7 +59,7 @@ Section Effect.
     e = SetOwner frame (owners h' frame) /\ ram h' = ram h /\
     may_transfer s c who g rest frame (owners h' frame).
   Proof.
-    subst h'. destruct rule as [moved new permitted | | | | | | | | | | | | | | |]; auto.
+    subst h'. destruct rule as [moved new permitted | | | | | | | | | | | | | | | |]; auto.
     expose_hardware. unfold update. split_if; unpack; auto.
   Qed.
 
@@ -79,7 +79,7 @@ Section Effect.
   Proof.
     subst h'.
     destruct rule as [| space page target [valid _] | | frame [_ permitted] | d ? ? ? _ _ placed
-                     | d ? ? ? _ _ _ placed | | | | | | | | | | d ? ? ? _ _ _ involved placed];
+                     | d ? ? ? _ _ _ placed | | | | | | | | | | d ? ? ? _ _ _ involved placed |];
                        auto.
     { destruct (owner_at g address) eqn:owner; auto; left;
         apply (map_leaves_guests_ram p g h ok true_before); congruence. }
@@ -103,7 +103,8 @@ Section Effect.
               (forall offset, 0 <= offset < length -> fact (start + offset)) -> fact address).
     { intros start length fact range all. rewrite <- (Zplus_minus start address). auto. }
     destruct rule as [| | | frame [_ permitted] | d ? ? ? _ _ placed | d ? ? ? _ _ _ placed
-                     | | | d frame _ private | | | | | | d ? ? ? _ placed | d ? ? ? _ _ _ _ placed];
+                     | | | d frame _ private | | | | | | d ? ? ? _ placed | d ? ? ? _ _ _ _ placed
+                     |];
       cbn [handles map_page]; try contradiction.
     - intros <-. unfold owner_at. now destruct (owner_in g _).
     - intros [range | range]; pattern address; apply (inside _ _ _ range);
@@ -126,7 +127,7 @@ Section Effect.
       as true_after.
     rewrite (translate_sound p g h), (translate_sound p g' h') by (trivial; spaces).
     clear true_after. subst h'.
-    destruct rule as [| space page target (valid & _ & unused) | | | | | | | | | | | | | |]; auto.
+    destruct rule as [| space page target (valid & _ & unused) | | | | | | | | | | | | | | |]; auto.
     unfold target_of. expose_ledger. unfold update2. destruct (page_exists _ _); [| now left].
     split_if; [right | now left]. unpack.
     replace (domain_space d - first_domain_space) with d in unused by (clear unused; spaces).
@@ -166,7 +167,7 @@ Section Effect.
     timer_due s (call_time c) d v = true.
   Proof.
     intros uninvolved held. subst h'.
-    destruct rule as [| | | | | | | | | | | d' v' vector timely | | | |]; auto.
+    destruct rule as [| | | | | | | | | | | d' v' vector timely | | | | |]; auto.
     - left. apply registers_kept_by_saving; congruence.
     - left. apply registers_kept_by_saving; congruence.
     - destruct (same_context_spec (Vcpu d v) (Vcpu d' v')) as [[= <- <-] | other].
@@ -176,6 +177,7 @@ Section Effect.
       right. split; [right | exact due]. split; [exact resting |]. cbn. now rewrite !Z.eqb_refl.
     - left. now apply sound_switch_keeps_registers.
     - left. now eapply leave_keeps_registers; [eassumption | |].
+    - left. apply registers_kept_by_saving; congruence.
   Qed.
 
   Lemma effect_on_os cpu file : has_registers h (OsOn cpu) file ->
@@ -185,7 +187,7 @@ Section Effect.
       has_registers h' (OsOn cpu) (with_exit reason first second third file).
   Proof.
     intros held. subst h'.
-    destruct rule as [| | | | | | | | | | | | | d v reason first second third visiting _ _ | |];
+    destruct rule as [| | | | | | | | | | | | | d v reason first second third visiting _ _ | | |];
       auto.
     - left. now apply sound_switch_keeps_registers.
     - destruct (Z.eq_dec (call_cpu c) cpu) as [<- | other].

@@ -44,7 +44,7 @@ Lemma split_disciplined p s c who next g destination source length first rest :
 Proof.
   intros range (g' & rule & continues). remember (Copy destination source length) as e eqn:copy.
   destruct rule as [| | | | d ? ? ? caller unzeroed placed | d ? ? ? caller unzeroed unlogged placed
-                   | | | | | | | | | |]; try discriminate copy; injection copy as -> -> ->.
+                   | | | | | | | | | | |]; try discriminate copy; injection copy as -> -> ->.
   all: exists g; split; [| exists g; split; [| exact continues]].
   1-2: apply allow_request with d. 7-8: apply allow_reply with d.
   all: trivial; intros offset inside; rewrite <- ?Z.add_assoc; apply placed; lia.
@@ -137,7 +137,7 @@ Section Healthy.
   Lemma loans_after_effect s c who g rest e g' :
     allowed p s c who g rest e g' -> lends_to_jails s g -> lends_to_jails s g'.
   Proof.
-    intros [frame new permitted | | | | | | | | | | | | | | |] loans; try exact loans.
+    intros [frame new permitted | | | | | | | | | | | | | | | |] loans; try exact loans.
     intros other d. expose_ledger. unfold update. split_if; [| apply loans].
     intros ->. unfold may_transfer in permitted. now destruct (owner_in g frame).
   Qed.

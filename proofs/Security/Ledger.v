@@ -205,7 +205,9 @@ Section Discipline.
   | allow_receive d channel address capacity :
       who = TheDomain d -> zeroed g = None -> log g d = None -> ~ bystander d ->
       (forall offset, 0 <= offset < capacity -> owner_at g (address + offset) = Private d) ->
-      allowed g rest (Receive d channel address capacity) g.
+      allowed g rest (Receive d channel address capacity) g
+  | allow_answer d v word :
+      ~ bystander d -> allowed g rest (Answer d v word) (note_registers d v None g).
 
   (** The effects are allowed in turn, and leave the hardware as the state [next] describes it. *)
   Fixpoint disciplined (next : state) (g : ledger) (effects : list effect) : Prop :=

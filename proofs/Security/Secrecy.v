@@ -19,7 +19,7 @@ Section Parties.
       as (k' & g & rest & g' & held' & _ & rule).
     replace k' with k in rule by congruence. rewrite calling in rule.
     destruct rule as [| | | | ? ? ? ? [[= <-] named] _ placed | ? ? ? ? [[=] _] | | | | | | | |
-                     | ? ? ? ? [[= <-] named] placed |]; cbn [domain_lets_out map_page]; trivial;
+                     | ? ? ? ? [[= <-] named] placed | |]; cbn [domain_lets_out map_page]; trivial;
       (split; [exact named | now intros offset inside%placed]).
   Qed.
 
@@ -30,7 +30,7 @@ Section Parties.
       as (k' & g & rest & g' & held' & true_now & rule).
     replace k' with k in rule by congruence. rewrite calling in rule.
     destruct rule as [| | | | ? ? ? ? [[=] _] | ? ? ? ? (_ & named & ->) _ _ placed | | | | | | | |
-                     | ? ? ? ? [[=] _] |]; cbn [os_lets_out map_page]; trivial.
+                     | ? ? ? ? [[=] _] | |]; cbn [os_lets_out map_page]; trivial.
     split; [exact named |]. intros offset inside%placed. now rewrite (sound_owners _ _ _ true_now).
   Qed.
 

@@ -183,7 +183,7 @@ Proof.
   destruct rule
     as [| | | | d ? ? ? _ unzeroed placed | d ? ? ? _ unzeroed unlogged placed | | | | | |
                    | d v domains in_os vacant | d v ? ? ? ? visiting unknown _ |
-                   | d ? ? ? _ unzeroed unlogged _ placed].
+                   | d ? ? ? _ unzeroed unlogged _ placed |].
   - eapply transfer_sound; eassumption.
   - eapply map_sound; eassumption.
   - now apply flush_sound.
@@ -211,6 +211,7 @@ Proof.
     unchanged_clauses switched.
   - unchanged_clauses true_before.
   - apply overwrite_sound; trivial. intros offset owned%placed. repeat split; congruence.
+  - apply registers_sound; congruence.
 Qed.
 
 Lemma sound_when_settled p g h s : accepted p -> invariant p s ->

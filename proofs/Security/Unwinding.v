@@ -147,7 +147,7 @@ Section Unwinding.
                         | d ? ? ? [calling _] _ _ placed
                         | | | d frame _ private | | | |
                           | | d channel address length [calling _] placed
-                        | d ? ? ? calling _ _ _ placed].
+                        | d ? ? ? calling _ _ _ placed |].
       - eapply transfer_matches; [exact permitted | now inversion rule2 | exact crossed].
       - now apply alike_overwrite.
       - now apply alike_flush.
@@ -182,6 +182,7 @@ Section Unwinding.
         rewrite <- calling.
         intros visible. cbn [crossing] in crossed. rewrite visible in crossed.
         now apply (proj1 (bytes_at_equal _ _ _ _ _) crossed).
+      - apply alike_set_saved; [exact similar |]. now intros ->%(alike_saved _ _ _ similar).
     Qed.
   End Pair.
 End Unwinding.

@@ -32,6 +32,8 @@ void effect_leave(uint64_t reason, uint64_t first, uint64_t second, uint64_t thi
 void effect_send(uint64_t domain, uint64_t channel, uint64_t address, uint64_t length);
 //@ assigns \nothing;
 void effect_receive(uint64_t domain, uint64_t channel, uint64_t address, uint64_t capacity);
+//@ assigns \nothing;
+void effect_answer(uint64_t domain, uint64_t vcpu, uint64_t word);
 
 static void call_on_any_cpu(void)
 {

@@ -4,7 +4,7 @@
  * One open descriptor controls one domain: CREATE, LOAD for each initial page, LAUNCH, then RUN
  * again and again. Closing the descriptor stops the domain and takes every frame back.
  * Kinds, exit reasons and yield codes are the monitor's, from hypercalls.h, but for those of
- * amphibox_hints.h.
+ * amphibox_hints.h. A jail takes LEND in place of LOAD, and RUN_JAIL in place of RUN.
  *
  * Errors common to all requests: EINVAL for a bad argument or a request out of that order,
  * EFAULT for a bad pointer.
@@ -58,6 +58,9 @@ struct amphibox_totals {
 /* In amphibox_run.flags: first answer reply_slot with reply_length bytes of the call buffer. */
 #define AMPHIBOX_RUN_REPLY 1U
 
+/* Likewise: give EINTR after an exit that the driver has dealt with, such as Linux's tick. */
+#define AMPHIBOX_RUN_ONCE 2U
+
 /*
  * Runs a vCPU until it needs the caller. The driver itself deals with interrupts, kicks, released
  * pages and frames asked for. YIELD_NEED_FRAME reaches the caller only when the frame was not
@@ -95,6 +98,33 @@ struct amphibox_reply_from {
     struct amphibox_reply reply;
 };
 
+/*
+ * Lends a jail a zeroed frame. The errors are LOAD's. The caller sees the jail's memory in a
+ * MAP_SHARED mapping at the offset below, where a page that was not lent gives SIGBUS.
+ */
+struct amphibox_lend {
+    __u64 page;
+};
+
+#define AMPHIBOX_MEMORY_OFFSET 0x100000000UL
+
+/* In amphibox_run_jail.flags: what to do first. Neither may precede the jail's first run. */
+#define AMPHIBOX_JAIL_ANSWER 1U
+#define AMPHIBOX_JAIL_INTERRUPT 2U
+
+/*
+ * Runs a jail's vCPU until it next yields, which it does for each interrupt of Linux too, so no
+ * signal cuts it short. The glue's jail_exits.h explains the detail, which the jail can forge.
+ */
+struct amphibox_run_jail {
+    __u32 vcpu;
+    __u32 flags;
+    __u64 answer;
+    __u64 vector;
+    __u64 code;   /* out */
+    __u64 detail; /* out */
+};
+
 #define AMPHIBOX_IOCTL_TYPE 0xBA
 #define AMPHIBOX_IOCTL_CREATE _IOW(AMPHIBOX_IOCTL_TYPE, 1, struct amphibox_create)
 #define AMPHIBOX_IOCTL_LOAD _IOW(AMPHIBOX_IOCTL_TYPE, 2, struct amphibox_load)
@@ -102,5 +132,7 @@ struct amphibox_reply_from {
 #define AMPHIBOX_IOCTL_RUN _IOWR(AMPHIBOX_IOCTL_TYPE, 4, struct amphibox_run)
 #define AMPHIBOX_IOCTL_REPLY _IOW(AMPHIBOX_IOCTL_TYPE, 5, struct amphibox_reply)
 #define AMPHIBOX_IOCTL_REPLY_FROM _IOW(AMPHIBOX_IOCTL_TYPE, 6, struct amphibox_reply_from)
+#define AMPHIBOX_IOCTL_LEND _IOW(AMPHIBOX_IOCTL_TYPE, 7, struct amphibox_lend)
+#define AMPHIBOX_IOCTL_RUN_JAIL _IOWR(AMPHIBOX_IOCTL_TYPE, 8, struct amphibox_run_jail)
 
 #endif

@@ -13,10 +13,12 @@
 #include "signature.h"
 
 #define BUFFER_PAGES (AMPHIBOX_BUFFER_SIZE / PAGE_SIZE)
+#define FIRST_MEMORY_PAGE (AMPHIBOX_MEMORY_OFFSET / PAGE_SIZE)
 
 union request {
     struct amphibox_create create;
     struct amphibox_load load;
+    struct amphibox_lend lend;
     struct amphibox_launch launch;
     struct amphibox_reply reply;
     struct amphibox_reply_from reply_from;
@@ -55,6 +57,18 @@ static long run(struct domain *domain, void __user *argument)
     return copy_to_user(argument, &request, sizeof(request)) ? -EFAULT : error;
 }
 
+static long run_jail(struct domain *domain, void __user *argument)
+{
+    struct amphibox_run_jail request;
+    int error;
+
+    if (copy_from_user(&request, argument, sizeof(request))) {
+        return -EFAULT;
+    }
+    error = domain_run_jail(domain, &request);
+    return copy_to_user(argument, &request, sizeof(request)) ? -EFAULT : error;
+}
+
 static long device_ioctl(struct file *file, unsigned int command, unsigned long address)
 {
     struct domain *domain = file->private_data;
@@ -64,6 +78,8 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
     switch (command) {
     case AMPHIBOX_IOCTL_RUN:
         return run(domain, argument);
+    case AMPHIBOX_IOCTL_RUN_JAIL:
+        return run_jail(domain, argument);
     case AMPHIBOX_IOCTL_CREATE:
         if (copy_from_user(&request.create, argument, sizeof(request.create))) {
             return -EFAULT;
@@ -74,6 +90,11 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
             return -EFAULT;
         }
         return domain_load(domain, &request.load);
+    case AMPHIBOX_IOCTL_LEND:
+        if (copy_from_user(&request.lend, argument, sizeof(request.lend))) {
+            return -EFAULT;
+        }
+        return domain_lend(domain, &request.lend);
     case AMPHIBOX_IOCTL_LAUNCH:
         if (copy_from_user(&request.launch, argument, sizeof(request.launch))) {
             return -EFAULT;
@@ -94,11 +115,14 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
     }
 }
 
-/* Each mapped page holds a reference, so the buffer outlives any I/O that was started on it. */
-static vm_fault_t buffer_fault(struct vm_fault *fault)
+/* Each mapped page holds a reference, so a frame outlives any I/O that was started on it. */
+static vm_fault_t mapping_fault(struct vm_fault *fault)
 {
+    struct domain *domain = fault->vma->vm_file->private_data;
     struct page *part =
-        domain_buffer_of(fault->vma->vm_file->private_data, fault->pgoff / BUFFER_PAGES);
+        fault->pgoff >= FIRST_MEMORY_PAGE
+            ? domain_lent_frame(domain, (fault->pgoff - FIRST_MEMORY_PAGE) / BUFFER_PAGES)
+            : domain_buffer_of(domain, fault->pgoff / BUFFER_PAGES);
 
     if (!part) {
         return VM_FAULT_SIGBUS;
@@ -108,19 +132,22 @@ static vm_fault_t buffer_fault(struct vm_fault *fault)
     return 0;
 }
 
-static const struct vm_operations_struct buffer_operations = {
-    .fault = buffer_fault,
+static const struct vm_operations_struct mapping_operations = {
+    .fault = mapping_fault,
 };
 
 static int device_mmap(struct file *file, struct vm_area_struct *area)
 {
+    struct domain *domain = file->private_data;
+    const bool is_memory = area->vm_pgoff >= FIRST_MEMORY_PAGE;
+
     if (!(area->vm_flags & VM_SHARED) || area->vm_pgoff % BUFFER_PAGES != 0 ||
-        vma_pages(area) > BUFFER_PAGES) {
+        (is_memory ? !domain_buffer(domain) || !domain->is_jail : vma_pages(area) > BUFFER_PAGES)) {
         return -EINVAL;
     }
     area->vm_flags |= VM_DONTEXPAND | VM_DONTDUMP;
-    area->vm_ops = &buffer_operations;
-    return domain_add_buffer(file->private_data, area->vm_pgoff / BUFFER_PAGES);
+    area->vm_ops = &mapping_operations;
+    return is_memory ? 0 : domain_add_buffer(domain, area->vm_pgoff / BUFFER_PAGES);
 }
 
 static const struct file_operations device_operations = {

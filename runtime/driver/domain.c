@@ -13,6 +13,7 @@
 #include <linux/uaccess.h>
 
 #include "amphibox_hints.h"
+#include "amphibox_totals.h"
 #include "hypercall.h"
 
 #define FRAME_ORDER 9
@@ -135,6 +136,7 @@ static int create_locked(struct domain *domain, const struct amphibox_create *re
         put_page(buffer);
         return error;
     }
+    domain->is_jail = request->kind == AMPHIBOX_KIND_JAIL;
     domain->frame_limit = request->frame_limit;
     smp_store_release(&domain->buffer, buffer);
     return 0;
@@ -144,8 +146,7 @@ int domain_create(struct domain *domain, const struct amphibox_create *request)
 {
     int error;
 
-    /* A jail needs lent frames, for which there is no ioctl. */
-    if (request->kind == AMPHIBOX_KIND_JAIL || request->frame_limit > AMPHIBOX_PAGE_COUNT) {
+    if (request->frame_limit > AMPHIBOX_PAGE_COUNT) {
         return -EINVAL;
     }
     mutex_lock(&domain->lock);
@@ -179,7 +180,7 @@ static int give_locked(struct domain *domain, u64 call, u64 page, struct page *f
     return 0;
 }
 
-/* Gives the frame by a load or a grant, or else frees it. */
+/* Gives the frame by a load, a grant or a loan, or else frees it. */
 static int give_frame(struct domain *domain, u64 call, u64 page, struct page *frame)
 {
     int error;
@@ -209,6 +210,28 @@ int domain_load(struct domain *domain, const struct amphibox_load *request)
         return -EFAULT;
     }
     return give_frame(domain, AMPHIBOX_CALL_LOAD, request->page, frame);
+}
+
+int domain_lend(struct domain *domain, const struct amphibox_lend *request)
+{
+    struct page *frame;
+
+    if (!domain_buffer(domain)) {
+        return -EINVAL;
+    }
+    frame = allocate_frame(__GFP_ZERO);
+    return frame ? give_frame(domain, AMPHIBOX_CALL_LEND, request->page, frame) : -ENOMEM;
+}
+
+/* The lock hides a frame whose loan is about to fail. Any other stays until the last close. */
+struct page *domain_lent_frame(struct domain *domain, u64 page)
+{
+    struct page *frame;
+
+    mutex_lock(&domain->lock);
+    frame = domain->is_jail ? xa_load(&domain->frames, page) : NULL;
+    mutex_unlock(&domain->lock);
+    return frame;
 }
 
 /* The monitor lets only one launch succeed. */
@@ -299,27 +322,6 @@ static int enter_domain(struct domain *domain, struct amphibox_run *request)
     return 0;
 }
 
-static void count_exit(const struct domain *domain, struct amphibox_run *request)
-{
-    struct amphibox_totals *totals = &request->totals;
-    const u64 frames = READ_ONCE(domain->frame_count);
-
-    if (request->reason == AMPHIBOX_EXIT_REQUEST) {
-        totals->requests++;
-    } else if (request->reason == AMPHIBOX_EXIT_RELEASED) {
-        totals->frames_released++;
-    } else if (request->first == AMPHIBOX_YIELD_INTERRUPTED) {
-        totals->interrupts++;
-    } else if (request->first == AMPHIBOX_YIELD_NEED_FRAME) {
-        totals->frames_asked++;
-    } else {
-        totals->other_exits++;
-    }
-    if (frames > totals->peak_frames) {
-        totals->peak_frames = frames;
-    }
-}
-
 static void ignore_interrupt(void *unused)
 {
     (void)unused;
@@ -362,7 +364,8 @@ static bool serve_exit(struct domain *domain, struct amphibox_run *request)
 
 int domain_run(struct domain *domain, struct amphibox_run *request)
 {
-    if (!domain_buffer_of(domain, request->vcpu) || (request->flags & ~AMPHIBOX_RUN_REPLY)) {
+    if (!domain_buffer_of(domain, request->vcpu) || domain->is_jail ||
+        (request->flags & ~(AMPHIBOX_RUN_REPLY | AMPHIBOX_RUN_ONCE))) {
         return -EINVAL;
     }
     while (!signal_pending(current)) {
@@ -371,13 +374,49 @@ int domain_run(struct domain *domain, struct amphibox_run *request)
         if (error) {
             return error;
         }
-        count_exit(domain, request);
+        amphibox_count_exit(request, READ_ONCE(domain->frame_count));
         if (!serve_exit(domain, request)) {
             return 0;
+        }
+        if (request->flags & AMPHIBOX_RUN_ONCE) {
+            break;
         }
         cond_resched();
     }
     return -EINTR;
+}
+
+/* A jail makes no request, so its call buffer is empty. The last call before the run shares its
+ * exit. */
+int domain_run_jail(struct domain *domain, struct amphibox_run_jail *request)
+{
+    const struct page *buffer = domain_buffer(domain); /* first: it publishes the number */
+    const struct hypercall none = {0};
+    struct hypercall run = {AMPHIBOX_CALL_RUN, {domain->number, request->vcpu}};
+    struct hypercall before = {AMPHIBOX_CALL_ANSWER,
+                               {domain->number, request->vcpu, request->answer}};
+    struct hypercall_result result = {AMPHIBOX_OK};
+
+    if (!buffer || !domain->is_jail ||
+        (request->flags & ~(AMPHIBOX_JAIL_ANSWER | AMPHIBOX_JAIL_INTERRUPT))) {
+        return -EINVAL;
+    }
+    run.arguments[2] = address_of(buffer);
+    if (request->flags & AMPHIBOX_JAIL_INTERRUPT) {
+        if (request->flags & AMPHIBOX_JAIL_ANSWER) {
+            result = hypercall_pair(before, none);
+        }
+        before.number = AMPHIBOX_CALL_INTERRUPT;
+        before.arguments[2] = request->vector;
+    }
+    if (result.status == AMPHIBOX_OK) {
+        result = request->flags ? hypercall_pair(before, run) : hypercall_pair(run, none);
+    }
+    if (result.status == AMPHIBOX_OK) {
+        request->code = result.first;
+        request->detail = result.second;
+    }
+    return errno_of(result.status);
 }
 
 static void free_buffers(struct domain *domain)

@@ -25,6 +25,7 @@ struct domain {
     struct page *buffer;
     u64 number;
     u64 frame_limit;
+    bool is_jail;
 
     /* The frame behind each page. One leaves only after the hypervisor has given it back. */
     struct xarray frames;
@@ -42,13 +43,18 @@ struct page *domain_buffer_of(struct domain *domain, u64 vcpu);
 /* Gives a vCPU its own part, unless it has one. */
 int domain_add_buffer(struct domain *domain, u64 vcpu);
 
+/* The frame behind a page of a jail, or NULL. Never one of a sandbox. */
+struct page *domain_lent_frame(struct domain *domain, u64 page);
+
 int domain_create(struct domain *domain, const struct amphibox_create *request);
 int domain_load(struct domain *domain, const struct amphibox_load *request);
+int domain_lend(struct domain *domain, const struct amphibox_lend *request);
 int domain_launch(struct domain *domain, const struct amphibox_launch *request);
 int domain_reply(struct domain *domain, u64 vcpu, const struct amphibox_reply *request);
 
 /* Updates the request's flags even when it fails. Any number of threads may be in it at once. */
 int domain_run(struct domain *domain, struct amphibox_run *request);
+int domain_run_jail(struct domain *domain, struct amphibox_run_jail *request);
 
 /* No other function may be running on the domain, nor be called afterwards. */
 void domain_destroy(struct domain *domain);

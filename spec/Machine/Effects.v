@@ -38,4 +38,6 @@ Definition perform_effect (p : platform) (cpu : Z) (answer : bytes) (e : effect)
   | Send d channel address length =>
       set_sent ((d, channel, bytes_at (ram h) address length) :: sent h) h
   | Receive _ _ address capacity => set_ram (overwrite (ram h) address capacity answer) h
+  | Answer d v word =>
+      set_saved (Vcpu d v) (update (update (saved h (Vcpu d v)) answer_word word) answered 1) h
   end.

@@ -42,6 +42,8 @@ Definition rsi := 6.
 Definition rdi := 7.
 Definition rip := 16.
 Definition ring := 17.
+Definition answered := 18.     (** 1 until a jail takes the next one's word *)
+Definition answer_word := 19.
 Definition pending_interrupt (vector : Z) := 256 + vector.  (** 1 until the guest takes it *)
 
 (** 0 stands for a register's fixed value at the start, which for most of them is zero. *)

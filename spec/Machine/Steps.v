@@ -47,7 +47,8 @@ Inductive action :=
 | Finish.                              (** the lock is released *)
 
 (** Where the glue makes two calls in one exit, or turns a refusal into an exception, the guest
-    could have done as much with a [Compute] of its own. *)
+    could have done as much with a [Compute] of its own. So could a jail for which the glue yields
+    with a description of a forbidden access, and later ends that access with the OS's answer. *)
 Definition trap_call (h : hardware) (cpu : Z) (cause : option Z) : call :=
   let word register := live h (Cpu cpu) register mod word_limit in
   let now := clock h mod word_limit in

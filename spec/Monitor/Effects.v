@@ -21,7 +21,8 @@ Inductive effect :=
 | Enter (d v space root : Z)
 | Leave (reason first second third : Z)
 | Send (d channel address length : Z)
-| Receive (d channel address capacity : Z).
+| Receive (d channel address capacity : Z)
+| Answer (d v word : Z).
 
 (** A hypercall checks everything and then commits, so a refusal has no state and no effect. *)
 Inductive outcome :=

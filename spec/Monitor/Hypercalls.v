@@ -127,6 +127,16 @@ Definition interrupt (s : state) (d v vector : Z) : outcome :=
   require negb (busy s d v) else Busy;;
   Done s [Inject d v vector].
 
+(** The OS plays a jail's devices. It gives the word with which an access that the jail was
+    forbidden is to end. A sandbox takes no word but a reply. *)
+Definition answer_jail (s : state) (d v word : Z) : outcome :=
+  require d <? domain_count else BadArgument;;
+  require in_phase s d Running else WrongState;;
+  require is_jail s d else WrongKind;;
+  require v <? vcpus_of (domain_of s d) else BadArgument;;
+  require negb (busy s d v) else Busy;;
+  Done s [Answer d v word].
+
 (** No vCPU may be running, or the OS could take frames away one by one and learn from the
     faults which of them the sandbox uses. *)
 Definition stop (s : state) (d : Z) : outcome :=

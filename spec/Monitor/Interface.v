@@ -105,7 +105,10 @@ Definition hypercalls : list hypercall := [
      parameters := [("channel", ChannelNumber); ("address", DomainAddress); ("length", Length);
                     ("capacity", Length)];
      behaviour_of := ByDomain (fun p s c stay =>
-       exchange p s stay (argument0 c) (argument1 c) (argument2 c) (argument3 c)) |}
+       exchange p s stay (argument0 c) (argument1 c) (argument2 c) (argument3 c)) |};
+  {| number := 18; name := "answer";
+     parameters := [("domain", DomainNumber); ("vcpu", VcpuNumber); ("word", AnyWord)];
+     behaviour_of := ByOs (fun _ s c => answer_jail s (argument0 c) (argument1 c) (argument2 c)) |}
 ].
 
 Local Close Scope string_scope.

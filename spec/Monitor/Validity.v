@@ -47,6 +47,8 @@ Section Validity.
       frame_at s a0 (reply_address area / frame_size) <> None -> valid_os_call
   | valid_interrupt : is_call "interrupt" -> has_phase a0 [Running] -> is_jail s a0 = true ->
       idle_vcpu_of a0 a1 -> first_interrupt_vector <= a2 < vector_count -> valid_os_call
+  | valid_answer : is_call "answer" -> has_phase a0 [Running] -> is_jail s a0 = true ->
+      idle_vcpu_of a0 a1 -> valid_os_call
   | valid_stop : is_call "stop" -> has_phase a0 [Building; Ready; Running] ->
       (forall v, busy s a0 v = false) -> valid_os_call
   | valid_reclaim : is_call "reclaim" -> a0 < domain_count -> a1 < page_count ->

@@ -127,6 +127,11 @@ void effect_receive(uint64_t domain, uint64_t channel, uint64_t address, uint64_
     perform(MONITOR_TRACE_RECEIVE, domain, channel, address, capacity);
 }
 
+void effect_answer(uint64_t domain, uint64_t vcpu, uint64_t word)
+{
+    perform(MONITOR_TRACE_ANSWER, domain, vcpu, word, 0);
+}
+
 static void print_outcome(uint64_t status)
 {
     require(!awaits_glue, "an effect was traced and not performed");
