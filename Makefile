@@ -1,5 +1,6 @@
 # The entry points. Each part has its rules in make/*.mk and adds to these lists:
 #   PRODUCTS           what `make` builds
+#   EXAMPLE_PRODUCTS   what `make examples` builds besides
 #   TEST_PRODUCTS      what the tests need besides
 #   TIDY_TARGETS       clang-tidy runs, part of `make lint`
 #   TEST_TARGETS       further steps of `make test`
@@ -10,6 +11,7 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 
 PRODUCTS :=
+EXAMPLE_PRODUCTS :=
 TEST_PRODUCTS :=
 TIDY_TARGETS :=
 TEST_TARGETS :=
@@ -32,6 +34,7 @@ IN_PARALLEL = $(AGAIN) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS)) --output-sync
 	$(if $(VERBOSE),,--silent)
 
 .PHONY: all demo lint test checks-beside-pytest test-full build-tests clean products test-products
+.PHONY: examples example-products
 
 all: build-packages
 	@echo 'Building $(BUILD)/bin/amphibox'
@@ -39,6 +42,10 @@ all: build-packages
 
 demo: all
 	@examples/demo.sh $(BUILD)/bin/amphibox
+
+examples: example-packages
+	@echo 'Building $(BUILD)/examples'
+	@$(MAKE) $(IN_PARALLEL) example-products
 
 lint: lint-packages
 	@echo 'Linting'
@@ -65,7 +72,10 @@ clean: $(CLEAN_TARGETS)
 products: $(PRODUCTS)
 	@:
 
-test-products: $(PRODUCTS) $(TEST_PRODUCTS)
+example-products: $(PRODUCTS) $(EXAMPLE_PRODUCTS)
+	@:
+
+test-products: $(PRODUCTS) $(EXAMPLE_PRODUCTS) $(TEST_PRODUCTS)
 	@:
 
 .PHONY: tidy

@@ -35,6 +35,9 @@ $(BUILD)/initramfs.cpio: scripts/make-initramfs scripts/pack-folder \
 		$(BUILD)/amphibox.ko $(KERNEL_STAMP) $(wildcard /bin/busybox)
 	scripts/make-initramfs $(BUILD) $(KERNEL_MODULES) > $@
 
+$(BUILD)/kvm.cpio: scripts/make-kvm-archive scripts/pack-folder $(KERNEL_STAMP)
+	scripts/make-kvm-archive $(KVM_MODULES) > $@
+
 .PHONY: pytest-intel-harness tidy-agent
 pytest-intel-harness: build-tests
 	$(PYTEST) --machine=intel harness/tests/test_shares.py harness/tests/test_streams.py
@@ -42,6 +45,6 @@ pytest-intel-harness: build-tests
 tidy-agent:
 	clang-tidy --quiet $(AGENT_SOURCES) $(MAILBOX_SOURCES) -- $(AGENT_FLAGS)
 
-PRODUCTS += $(BUILD)/bin/amphibox $(BUILD)/initramfs.cpio
+PRODUCTS += $(BUILD)/bin/amphibox $(BUILD)/initramfs.cpio $(BUILD)/kvm.cpio
 TIDY_TARGETS += tidy-agent
 TEST_FULL_TARGETS += pytest-intel-harness

@@ -19,13 +19,17 @@ KEYBOARD_MODULE_NAMES := usb-common usbcore xhci-hcd xhci-pci ehci-hcd ehci-pci 
 	hid-generic
 KEYBOARD_MODULES := $(KEYBOARD_MODULE_NAMES:%=$(KERNEL_DIRECTORY)/modules/%.ko)
 
+# What a machine with --backend kvm needs, in loading order.
+KVM_MODULE_NAMES := irqbypass kvm ccp kvm-amd
+KVM_MODULES := $(KVM_MODULE_NAMES:%=$(KERNEL_DIRECTORY)/modules/%.ko)
+
 # The drivers of the disks and the network card that tests add, and a file system.
 TEST_MODULE_NAMES := crct10dif_common crc-t10dif crc64 crc64-rocksoft t10-pi nvme-core nvme e1000 \
 	virtio_blk crc16 crc32c_generic mbcache jbd2 ext4
 
 $(KERNEL_STAMP): scripts/fetch-kernel make/kernel.mk
 	scripts/fetch-kernel $(KERNEL_DIRECTORY) $(KERNEL_MODULE_NAMES) $(KEYBOARD_MODULE_NAMES) \
-		$(TEST_MODULE_NAMES)
+		$(KVM_MODULE_NAMES) $(TEST_MODULE_NAMES)
 
 $(KERNEL_HEADERS) $(KERNEL_MODULES) $(KERNEL_DIRECTORY)/vmlinuz: $(KERNEL_STAMP) ;
 

@@ -3,12 +3,15 @@
 # All that the products are made with. pip reads these lines too, as make may be absent.
 COMPILE_PACKAGES := make gcc libc6-dev linux-libc-dev binutils libbearssl-dev libelf1 libssl3
 COMPILE_PACKAGES += cpio xz-utils busybox-static python3
+COMPILE_PACKAGES += rustc librust-vm-superio-dev
 
 BUILD_PACKAGES := $(COMPILE_PACKAGES) qemu-system-x86
 BUILD_PACKAGES += bochs bochs-term bochsbios vgabios
 BUILD_PACKAGES += grub-pc-bin grub-efi-amd64-bin xorriso mtools ovmf
 BUILD_PACKAGES += swtpm swtpm-tools
-LINT_PACKAGES := $(BUILD_PACKAGES) clang-format clang-tidy python3-venv ca-certificates
+EXAMPLE_PACKAGES := $(BUILD_PACKAGES) pkgconf zlib1g-dev libbz2-dev libpng-dev
+LINT_PACKAGES := $(EXAMPLE_PACKAGES) clang-format clang-tidy python3-venv ca-certificates
+LINT_PACKAGES += rust-clippy rustfmt
 TEST_PACKAGES := $(LINT_PACKAGES) coq ocaml-nox ocaml-findlib libzarith-ocaml-dev \
 	jq lua5.4 sqlite3 musl-tools \
 	openssl redis-server redis-tools
@@ -40,6 +43,10 @@ full-test-packages:
 frama-c-packages:
 	@scripts/install-packages $(FRAMA_C_PACKAGES)
 
-.PHONY: image-packages
+.PHONY: example-packages image-packages
+
+example-packages:
+	@scripts/install-packages $(EXAMPLE_PACKAGES)
+
 image-packages:
 	@scripts/install-packages $(IMAGE_PACKAGES)

@@ -3,7 +3,9 @@
 RUNTIME_BUILD := $(BUILD)/runtime
 RUNTIME_SHARED := $(wildcard runtime/common/*.c) extracted/c/syscall_table.c extracted/c/routes.c
 SECURE_SOURCES := $(wildcard runtime/secure/*.c)
-RUNTIME_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iruntime -Iextracted/c
+
+# The back end for KVM follows the monitor's stores by its trace.
+RUNTIME_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iruntime -Iextracted/c -DMONITOR_TRACING
 RUNTIME_BUILD_FLAGS := -g -Wall -Wextra -Wshadow -Werror -MMD -MP -ffile-prefix-map=$(CURDIR)=.
 
 # gcc records $PWD, which may reach this folder through a link and so escape the prefix map.
@@ -22,12 +24,14 @@ SANDBOX_BUILD_FLAGS := $(RUNTIME_BUILD_FLAGS) -O2 -mcmodel=kernel -mno-red-zone 
 	-fno-asynchronous-unwind-tables -fno-strict-aliasing -fno-tree-loop-distribute-patterns \
 	-Wstack-usage=32768
 SANDBOX_SOURCES := $(sort $(shell find runtime/sandbox -name '*.[cS]') $(RUNTIME_SHARED) \
-	$(SECURE_SOURCES) extracted/c/marshal_caller.c)
+	$(SECURE_SOURCES) extracted/c/marshal_caller.c extracted/c/marshal_callee.c)
 SANDBOX_OBJECTS := $(call runtime-objects,sandbox,$(SANDBOX_SOURCES))
 
 LAUNCHER_BUILD_FLAGS := $(RUNTIME_BUILD_FLAGS) -O2 -fPIE -fstack-protector-strong \
 	-D_FORTIFY_SOURCE=2 -fno-strict-aliasing
+BACKEND_SOURCES := $(sort $(shell find runtime/linux-side -name '*.c')) extracted/c/monitor.c
 LAUNCHER_SOURCES := $(sort $(shell find runtime/launcher -name '*.c') $(RUNTIME_SHARED)) \
+	$(BACKEND_SOURCES) \
 	runtime/secure/refusals.c extracted/c/marshal_callee.c extracted/c/trace_table.c
 LAUNCHER_OBJECTS := $(call runtime-objects,launcher,$(LAUNCHER_SOURCES))
 

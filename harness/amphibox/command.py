@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
-from amphibox.errors import AmphiboxError
+from amphibox.errors import AmphiboxError, quoted
 from amphibox.network import Network
 from amphibox.protocol import PAYLOAD_LIMIT, START, Frame, Kind, texts
 from amphibox.shares import Waypoint
@@ -45,8 +45,8 @@ class BroughtFile(NamedTuple):
     def open(cls, path: str, *, stands_in: bool) -> "BroughtFile":
         if os.stat(path).st_size > PROGRAM_SIZE_LIMIT:
             raise AmphiboxError(
-                f"a program over {PROGRAM_SIZE_LIMIT >> 20} MiB cannot be brought into an "
-                "emulated machine"
+                f"{quoted(path)}: a file over {PROGRAM_SIZE_LIMIT >> 20} MiB cannot be brought "
+                "into an emulated machine"
             )
         return cls(open(path, "rb"), f"{new_guest_folder()}/{os.path.basename(path)}", stands_in)
 
@@ -59,6 +59,7 @@ class Command(NamedTuple):
     umask: int = DEFAULT_UMASK
     waypoints: Sequence[Waypoint] = ()
     brought: BroughtFile | None = None
+    files: Sequence[BroughtFile] = ()  # that it reads
     trust: Trust | None = None
     network: Network | None = None
     report: bytearray | None = None  # gets what the command writes to REPORT_STREAM
@@ -80,9 +81,9 @@ class Command(NamedTuple):
             yield from self.trust.frames()
         if self.network is not None:
             yield from self.network.frames()
-        if self.brought is not None:
-            yield Frame(Kind.BRING, self.brought.stands_in, texts(self.brought.guest_path))
-            with self.brought.content as content:
+        for file in filter(None, [*self.files, self.brought]):
+            yield Frame(Kind.BRING, file.stands_in, texts(file.guest_path))
+            with file.content as content:
                 while chunk := content.read(PAYLOAD_LIMIT):
                     yield Frame(Kind.CONTENT, payload=chunk)
         for group in self.identity.groups:

@@ -27,6 +27,8 @@ def _check_build() -> str:
 
 
 def _check_host() -> str:
+    if not host.is_available() and host.has_kvm():
+        return "not under Amphibox, but --backend kvm can protect Linux from a program"
     if not host.is_chosen("auto"):
         return "not under Amphibox, so programs run in an emulator, which this machine can see into"
     if not os.access(host.DEVICE, os.R_OK | os.W_OK):
@@ -110,6 +112,7 @@ def _check_machine() -> str:
     )
     return (
         f"running with --machine {configuration.kind} --cpus {configuration.cpus} "
+        f"--backend {configuration.backend} "
         f"--firmware {configuration.firmware}{' --tpm' if configuration.tpm else ''}{grants}"
     )
 

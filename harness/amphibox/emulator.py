@@ -46,6 +46,10 @@ def review(configuration: Configuration) -> None:
     if configuration.consoles:
         _review_console(configuration)
     swtpm.warn_if_granted(configuration)
+    if configuration.backend == "kvm":
+        if (configuration.kind, configuration.firmware) != ("amd", "bios"):
+            raise AmphiboxError("an emulated --backend kvm needs --machine amd and --firmware bios")
+        return
     if configuration.kind == "intel":
         bochs.check(configuration)
         tell("the intel machine has no IOMMU, so its Linux could reach a sandbox through a device")

@@ -19,6 +19,7 @@ from amphibox.errors import (
 )
 
 DEVICE = "/dev/amphibox"
+KVM_DEVICE = "/dev/kvm"
 PROTECTIONS = "/sys/module/amphibox/parameters/protections"
 PROTECTION_FROM_DMA = 0x1
 PROTECTION_FROM_INTERRUPTS = 0x2
@@ -32,11 +33,27 @@ def is_available() -> bool:
     return os.path.exists(DEVICE)
 
 
-def is_chosen(machine: str) -> bool:
+def has_kvm() -> bool:
+    """On a CPU that shows neither extension, a device of that name is some imitation."""
+    if not os.path.exists(KVM_DEVICE):
+        return False
+    with open("/proc/cpuinfo", "rb") as file:
+        flags = next((line.split() for line in file if line.startswith(b"flags")), [])
+    return b"svm" in flags or b"vmx" in flags
+
+
+def is_chosen(machine: str, backend: str | None = None) -> bool:
     if settings.is_host_only():
         if machine not in ("auto", "host"):
             raise AmphiboxError(f"--machine {machine}: the Debian package has no emulated machine")
         machine = "host"
+    if backend == "kvm":
+        if machine == "host" and not has_kvm():
+            raise AmphiboxError(
+                f"--machine host: there is no {KVM_DEVICE} with SVM or VMX; enable that in the "
+                "firmware, and as root run `modprobe kvm_amd` or `modprobe kvm_intel`"
+            )
+        return machine in ("auto", "host") and has_kvm()
     if machine == "host" and not is_available():
         raise AmphiboxError(
             f"--machine host: there is no {DEVICE}, so this machine did not boot under Amphibox "

@@ -17,6 +17,7 @@ SYSTEM_MEMORY = 512 * MEBIBYTE
 
 KINDS = ("amd", "intel")
 FIRMWARES = ("bios", "uefi")
+BACKENDS = ("hypervisor", "kvm")
 CONSOLES = ("serial", "screen")
 CPU_LIMIT = 64
 BOCHS_SLOWNESS = 5
@@ -34,6 +35,7 @@ class Configuration(NamedTuple):
     firmware: str
     tpm: bool = False
     consoles: Sequence[str] = ()  # the trusted console's devices, in the order of CONSOLES
+    backend: str = "hypervisor"
 
     @property
     def total_mebibytes(self) -> int:

@@ -10,7 +10,7 @@ from amphibox import settings
 from amphibox.endpoints import LAST_PORT, Request
 from amphibox.errors import AmphiboxError, quoted
 from amphibox.host_processes import HostProcess
-from amphibox.machine import CONSOLES, CPU_LIMIT, FIRMWARES, KINDS, MEBIBYTE
+from amphibox.machine import BACKENDS, CONSOLES, CPU_LIMIT, FIRMWARES, KINDS, MEBIBYTE
 from amphibox.routes import Route
 from amphibox.shares import Grant
 
@@ -38,6 +38,7 @@ class Options(argparse.Namespace):
     timeout: float | None
     machine: str
     cpus: int | None
+    backend: str | None
     firmware: str | None
     tpm: bool
     consoles: list[str]
@@ -49,6 +50,11 @@ class Options(argparse.Namespace):
     from_manifest: str | None
     bundle: str | None
     policies: list[str]
+    kernel: str
+    initrd: str
+    append: str
+    disk: str | None
+    channel: str | None
     host_processes: Sequence[HostProcess] = ()  # from a policy or a manifest
     # Only --policy sets these.
     routes: Sequence[Route] = ()
@@ -143,6 +149,10 @@ def add_machine_options(parser: argparse.ArgumentParser, memory_help: str = MACH
         metavar="PATH",
         help="grant a file or folder for reading and writing",
     )
+    add_machine_choice(parser, memory_help)
+
+
+def add_machine_choice(parser: argparse.ArgumentParser, memory_help: str) -> None:
     parser.add_argument("--memory", type=size, metavar="SIZE", help=memory_help)
     parser.add_argument(
         "--machine",
@@ -151,6 +161,12 @@ def add_machine_options(parser: argparse.ArgumentParser, memory_help: str = MACH
         help="host: this machine, if it booted under Amphibox; amd: one emulated by QEMU; "
         "intel: one emulated by Bochs, which is slower; auto (the default): host if possible, "
         "else the one that is up, else amd",
+    )
+    parser.add_argument(
+        "--backend",
+        choices=BACKENDS,
+        help="hypervisor (the default), or kvm: stock Linux's /dev/kvm, which protects Linux from "
+        "the program but not the program from Linux",
     )
     parser.add_argument(
         "--cpus",
@@ -298,6 +314,21 @@ def add_routed_folders(options: Options) -> None:
     options.secure = [*options.secure, *options.routed_folders]
 
 
+def review_backend(_: argparse.ArgumentParser, options: Options) -> None:
+    """Before anything is made or booted: refuses what KVM cannot give."""
+    wanted = {
+        "attestation": options.action in ("attest", "measure"),
+        "--secure": getattr(options, "secure", None),
+        "--tpm": options.tpm,
+        "the trusted console": options.consoles
+        or any(route.target == "console" for route in options.routes),
+    }
+    if options.backend == "kvm" and (name := next(filter(wanted.get, wanted), None)):
+        raise AmphiboxError(
+            f"--backend kvm keeps no secret from Linux, so {name} needs --backend hypervisor"
+        )
+
+
 def review_sandbox_options(parser: argparse.ArgumentParser, options: Options) -> None:
     def refuse_alone(key: str, needed: str) -> NoReturn:
         if key in options.places:
@@ -319,3 +350,4 @@ def review_sandbox_options(parser: argparse.ArgumentParser, options: Options) ->
     if options.open_streams and not options.secure:
         refuse_alone("open-streams", "secure")
     options.tpm = options.tpm or bool(options.secure)
+    review_backend(parser, options)

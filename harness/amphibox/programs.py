@@ -25,6 +25,7 @@ from amphibox.errors import (
     AmphiboxError,
     LauncherError,
     quoted,
+    tell,
 )
 from amphibox.machine import CONSOLES, DEFAULT_MEMORY, MEBIBYTE, Configuration, Machine
 from amphibox.memory_file import MemoryFile
@@ -41,9 +42,11 @@ SLOWEST_COPY_BYTES_PER_SECOND = MEBIBYTE
 
 VCPU_LIMIT = 16
 
+KVM_NOTICE = "--backend kvm protects Linux from the program, but not the program from Linux"
+
 
 def run_in_sandbox(options: Options) -> int:
-    if host.is_chosen(options.machine):
+    if host.is_chosen(options.machine, options.backend):
         _launch_on_host(options)
 
     def launch(report: bytearray | None) -> int:
@@ -63,7 +66,7 @@ def find_program(options: Options) -> str:
 
 def vcpu_count(options: Options) -> int:
     """How many a run with these options would have now."""
-    if options.cpus is None and host.is_chosen(options.machine):
+    if options.cpus is None and host.is_chosen(options.machine, options.backend):
         return _vcpus_among(options, len(os.sched_getaffinity(0)))
     if options.cpus is None and (state := StateFolder()).has_socket():
         with state.attach() as machine:
@@ -109,8 +112,8 @@ def explain(options: Options, names: Iterable[str]) -> bytes:
 
 def answer(options: Options, surveyed: Survey, nonce: bytes) -> bytes:
     """The evidence that the sandbox of these options gives, in place of running its program."""
-    if host.is_chosen(options.machine):
-        _review_host(options)
+    if host.is_chosen(options.machine, options.backend):
+        review_host(options)
         with MemoryFile() as evidence:
             flags = ["--nonce", nonce.hex(), "--evidence", evidence.path]
             _launch_here("attesting", options, surveyed.named, flags)
@@ -127,12 +130,12 @@ def observe(options: Options, shown: Iterable[Grant] | None) -> tuple[int, bytes
     With `shown`, an emulated machine boots for this run alone, and sees those grants.
     """
     surveyed = survey(options)
-    if not host.is_chosen(options.machine):
+    if not host.is_chosen(options.machine, options.backend):
         report = bytearray()
         view = _view(options) if shown is None else shares.view_of(shown)
         status = _launch(options, surveyed, view, report=report, boots=shown is not None)
         return status, bytes(report)
-    _review_host(options)
+    review_host(options)
     with MemoryFile() as records:
         flags = ["--learn", records.path]
         with _host_command(options, surveyed.named, vcpu_count(options), flags) as command:
@@ -150,20 +153,27 @@ def _launch_here(activity: str, options: Options, named: list[Endpoint], flags: 
         raise LauncherError(status if status > 0 else STATUS_FAILURE)
 
 
-def _review_host(options: Options) -> None:
+def review_host(options: Options) -> None:
     if options.firmware:
         raise AmphiboxError("--firmware means nothing on --machine host, which has booted")
     if options.tpm:
         host.require_tpm()
     host.require_consoles(options.consoles)
-    host.warn_of_devices()
+    if options.backend != "kvm":
+        host.warn_of_devices()
+
+
+def _warn_of_kvm(options: Options) -> None:
+    if options.backend == "kvm":
+        tell(KVM_NOTICE)
 
 
 def _launch_on_host(options: Options) -> NoReturn:
     named = endpoints.resolve(options.sockets)
     if options.gdb is not None:
         endpoints.for_gdb(options.gdb, named)
-    _review_host(options)
+    review_host(options)
+    _warn_of_kvm(options)
     flags = _stats_arguments(options, options.stats)
     with _host_command(options, named, vcpu_count(options), flags) as command:
         host.execute(command)
@@ -224,7 +234,8 @@ def _launch(
         report=report,
         has_input=nonce is None,
     )
-    return _execute(command, options, view, is_launcher=True, boots=boots)
+    _warn_of_kvm(options)
+    return execute(command, options, view, is_launcher=True, boots=boots)
 
 
 def _view(options: Options) -> shares.View:
@@ -240,7 +251,9 @@ def _view(options: Options) -> shares.View:
 
 
 def run_in_os(options: Options) -> int:
-    if host.is_chosen(options.machine):
+    if options.backend is not None:
+        options.variables.insert(0, f"AMPHIBOX_BACKEND={options.backend}")
+    if host.is_chosen(options.machine, options.backend):
         if options.grants or options.memory or options.cpus or options.firmware:
             raise AmphiboxError(
                 "--ro, --rw, --memory, --cpus and --firmware mean nothing to `os` on --machine host"
@@ -267,7 +280,7 @@ def run_in_os(options: Options) -> int:
     command = Command(options.command, list(variables.values()), identity=identity, brought=brought)
     if named := endpoints.resolve(options.sockets):
         command = command._replace(network=Network(named, new_guest_folder(), sandboxed=False))
-    return _execute(command, options, view)
+    return execute(command, options, view)
 
 
 def configure(options: Options, view: shares.View) -> Configuration:
@@ -282,6 +295,7 @@ def configure(options: Options, view: shares.View) -> Configuration:
         firmware=options.firmware or ("uefi" if needs_uefi else "bios"),
         tpm=options.tpm,
         consoles=[name for name in CONSOLES if name in options.consoles],
+        backend=options.backend or "hypervisor",
     )
 
 
@@ -323,6 +337,8 @@ def _secure_arguments(folders: Iterable[str]) -> list[str]:
 
 def _launcher_arguments(options: Options, runtime: str, program_file: str) -> list[str]:
     arguments = ["--runtime", runtime, "--program-file", program_file]
+    if options.backend == "kvm":
+        arguments += ["--backend", "kvm"]
     for grant in options.grants:
         arguments += [grant.option, grant.path]
     if options.open_streams:
@@ -368,11 +384,13 @@ def _machine(options: Options, view: shares.View, *, boots: bool) -> Iterator[Ma
 
 
 def _explain_lack(present: Configuration, wanted: Configuration, options: Options) -> str | None:
-    """A kind and a firmware are needed only if they were asked for."""
+    """A kind and a firmware are needed only if they were asked for, as is a back end by `os`."""
     if present.build != wanted.build:
         return "was started from another build"
     if options.machine not in ("auto", present.kind):
         return f"was started with --machine {present.kind}"
+    if present.backend != wanted.backend and (options.backend or options.action != "os"):
+        return f"was started with --backend {present.backend}"
     if wanted.tpm and not present.tpm:
         return "was started without --tpm"
     if missing := [name for name in wanted.consoles if name not in present.consoles]:
@@ -387,7 +405,13 @@ def _explain_lack(present: Configuration, wanted: Configuration, options: Option
     return next(filter(None, lacks), None)
 
 
-def _execute(
+def _seconds_to_build(command: Command, options: Options) -> float:
+    """A virtual machine's time limit starts once its files and its memory are in place."""
+    sizes = (os.fstat(file.content.fileno()).st_size for file in command.files)
+    return (sum(sizes) + (options.memory or 0) / 16) / SLOWEST_COPY_BYTES_PER_SECOND
+
+
+def execute(
     command: Command,
     options: Options,
     view: shares.View,
@@ -410,6 +434,8 @@ def _execute(
         waypoints = shares.waypoints_to_create(waypoints, machine.configuration.shares)
         command = command._replace(folder=folder, umask=umask, waypoints=waypoints)
         grace = 0.0
+        if options.action == "vm":
+            grace += LAUNCHER_GRACE_SECONDS + _seconds_to_build(command, options)
         if is_launcher:
             grace += LAUNCHER_GRACE_SECONDS
             launcher, *rest = command.arguments

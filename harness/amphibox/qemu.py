@@ -10,6 +10,7 @@ from amphibox.console import boot_options, qemu_options
 from amphibox.errors import AmphiboxError
 from amphibox.launch import KERNEL_ARGUMENTS, Launch, open_boot_disc
 from amphibox.machine import Configuration
+from amphibox.nodes import path_to
 from amphibox.variation import Variation
 
 PROGRAM = "qemu-system-x86_64"
@@ -45,7 +46,11 @@ def launch(configuration: Configuration, ports: Sequence[socket.socket], console
     kernel_arguments = [*KERNEL_ARGUMENTS, *variation.kernel_arguments]
     arguments = [*boot_options(configuration.consoles), *variation.hypervisor_arguments]
     devices, held = qemu_options(configuration.consoles)
-    if configuration.firmware == "uefi":
+    if configuration.backend == "kvm":
+        discs = [_open_root_with_kvm()]
+        booting = [("-kernel", settings.KERNEL), ("-initrd", path_to(discs[0]))]
+        booting.append(("-append", " ".join(kernel_arguments)))
+    elif configuration.firmware == "uefi":
         discs = [open_boot_disc(arguments, kernel_arguments, measured=configuration.tpm)]
         booting = uefi.firmware_options(measured=configuration.tpm)
         booting += uefi.disc_options(discs[0], BEHIND_IOMMU)
@@ -58,6 +63,16 @@ def launch(configuration: Configuration, ports: Sequence[socket.socket], console
     output = os.dup(console)
     arguments = command_line(configuration, [*booting, *devices], agent, files)
     return Launch(arguments, (agent, files, output, *discs, *tpm, *held), output, output)
+
+
+def _open_root_with_kvm() -> int:
+    """Linux unpacks archives that follow each other."""
+    root = os.memfd_create("initramfs")
+    with open(root, "wb", closefd=False) as joined:
+        for name in (settings.INITRAMFS, settings.KVM_ARCHIVE):
+            with open(settings.product(name), "rb") as archive:
+                shutil.copyfileobj(archive, joined)
+    return root
 
 
 def _direct_boot(

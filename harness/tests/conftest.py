@@ -8,7 +8,17 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from support import BUILD, MEASURED, PYTHON_LIBRARY, Argument, Machine, MachineKind, variant_build
+from support import (
+    BUILD,
+    DEBIAN,
+    MEASURED,
+    ON_KVM,
+    PYTHON_LIBRARY,
+    Argument,
+    Machine,
+    MachineKind,
+    variant_build,
+)
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -22,6 +32,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="the kind of machine that the fixtures boot",
     )
     parser.addoption("--cpus", type=int, default=1, help="how many CPUs it has")
+    parser.addoption("--backend", choices=("hypervisor", "kvm"), default="hypervisor")
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
@@ -36,7 +47,8 @@ def build() -> Path:
 
 @pytest.fixture(scope="session")
 def machine_kind(pytestconfig: pytest.Config) -> MachineKind:
-    return MachineKind(pytestconfig.getoption("machine"), pytestconfig.getoption("cpus"))
+    option = pytestconfig.getoption
+    return MachineKind(option("machine"), option("cpus"), backend=option("backend"))
 
 
 @pytest.fixture(scope="session")
@@ -73,6 +85,29 @@ def tpm_machine(build: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterat
         yield shared
     finally:
         shared.down()
+
+
+def _with_debian(folder: Path, build: Path, kind: MachineKind) -> Iterator[Machine]:
+    shared = Machine(folder, build, kind=kind)
+    try:
+        shared.up(*DEBIAN)
+        yield shared
+    finally:
+        shared.down()
+
+
+@pytest.fixture(scope="session")
+def debian_machine(
+    build: Path, machine_kind: MachineKind, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[Machine]:
+    """Its Linux sees this computer's programs and libraries."""
+    yield from _with_debian(tmp_path_factory.mktemp("debian"), build, machine_kind)
+
+
+@pytest.fixture(scope="session")
+def kvm_machine(build: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Machine]:
+    """The same with no hypervisor."""
+    yield from _with_debian(tmp_path_factory.mktemp("kvm"), build, ON_KVM)
 
 
 @pytest.fixture

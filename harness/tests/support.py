@@ -11,12 +11,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from amphibox.programs import KVM_NOTICE
 from compared import ComparedCalls
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("AMPHIBOX_BUILD") or REPOSITORY / "build").resolve()
 BUSYBOX = "/bin/busybox"
 PYTHON_LIBRARY = "/usr/lib/python3.11"
+DEBIAN = ("--ro", "/usr", "--ro", "/lib", "--ro", "/lib64")  # what a dynamic program needs
 TIME_LIMIT = max(120.0, float(os.environ.get("AMPHIBOX_BOOT_TIMEOUT") or 0))
 DISC_TIME_LIMIT = max(600.0, TIME_LIMIT)  # for Bochs, and all else that boots through GRUB
 COMPARED = ComparedCalls(BUILD / "tests/runtime")
@@ -69,6 +71,7 @@ class MachineKind:
     cpus: int = 1
     firmware: str = "bios"
     tpm: bool = False
+    backend: str = "hypervisor"
 
     @property
     def options(self) -> list[Argument]:
@@ -86,6 +89,7 @@ class MachineKind:
 
 
 MEASURED = MachineKind(firmware="uefi", tpm=True)
+ON_KVM = MachineKind(backend="kvm")
 NO_IOMMU = {"AMPHIBOX_IOMMU": "none", "AMPHIBOX_HYPERVISOR_ARGUMENTS": '["allow-no-iommu"]'}
 
 
@@ -121,9 +125,18 @@ class Machine:
         environment = {**os.environ, **paths, **self.kind.variables, **self.variables}
         return {"env": environment, **self.process_options, **options}
 
+    def _command(self, arguments: tuple[Argument, ...]) -> tuple[Argument, ...]:
+        if self.kind.backend == "kvm" and arguments[0] in ("up", "run", "os", "vm"):
+            arguments = (arguments[0], "--machine", "amd", "--backend", "kvm", *arguments[1:])
+        return (self.build / "bin/amphibox", *arguments)
+
     def amphibox(self, *arguments: Argument, **options: Any) -> Result:
+        """On KVM the notice is left out, so that the same tests serve both back ends."""
         options.setdefault("timeout", self.kind.time_limit)
-        return execute(self.build / "bin/amphibox", *arguments, **self._options(options))
+        result = execute(*self._command(arguments), **self._options(options))
+        if self.kind.backend == "kvm" and result.stderr:
+            result.stderr = result.stderr.removeprefix(f"amphibox: {KVM_NOTICE}\n".encode())
+        return result
 
     def run(self, *arguments: Argument, **options: Any) -> Result:
         return self.amphibox("run", *COMPARED.options_for(arguments), *arguments, **options)
@@ -144,7 +157,7 @@ class Machine:
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         if arguments[0] == "run":
             arguments = ("run", *COMPARED.options_for(arguments), *arguments[1:])
-        words = _words((self.build / "bin/amphibox", *arguments))
+        words = _words(self._command(arguments))
         with subprocess.Popen(words, **self._options(pipes | options)) as process:
             watchdog = threading.Timer(timeout or self.kind.time_limit, process.kill)
             watchdog.start()

@@ -34,6 +34,7 @@ enum record_kind {
     RECORD_LINK = 'l', /* a link on the way to a grant; its target is the next record */
     RECORD_TARGET = 't',
     RECORD_ALLOW_JIT = 'j',
+    RECORD_COMPONENT = 'C',    /* the program is the server of a library */
     RECORD_HOST_PROCESS = 'x', /* a path; the words of its command are the next records */
     RECORD_HOST_ARGUMENT = 'y',
     RECORD_COUNT_CALLS = 'K',

@@ -86,6 +86,8 @@ enum ending {
     ENDING_NO_CONSOLE,     /* code: ENODEV, or EBUSY if another sandbox holds it */
     ENDING_HANDLER_KILLED, /* cause: the signal; see common/handlers.h */
     ENDING_HANDLER_FAILED, /* cause: an enum handler_failure */
+    ENDING_BAD_ORDER,      /* from a component's host */
+    ENDING_PRIVILEGED,     /* a component's SIGSEGV for an instruction that needs ring 0 */
 };
 
 _Static_assert(FORM_COUNT <= ENDING_CODE_MASK, "a form fits in an ending's code");

@@ -1,9 +1,6 @@
 /* Before the sandbox first runs, the launcher gives up all that serving it does not need. */
 #include <errno.h>
-#include <linux/audit.h>
-#include <linux/filter.h>
 #include <linux/landlock.h>
-#include <linux/seccomp.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -11,10 +8,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "driver/amphibox_ioctl.h"
 #include "launcher/broker/broker.h"
 #include "launcher/launcher.h"
 #include "launcher/network.h"
+#include "linux-side/filter.h"
 
 /* Linux 6.2 added this right, so Debian 12's headers lack it. */
 #define ACCESS_TRUNCATE (UINT64_C(1) << 14)
@@ -62,11 +59,6 @@ static const uint32_t own_calls[] = {
 };
 
 #define OWN_CALL_COUNT (sizeof own_calls / sizeof *own_calls)
-#define LONGEST_RULE 5
-#define FIXED_RULE_COUNT 16 /* room for those that restrict_calls and allow_workers spell out */
-
-static struct sock_filter filter[(FORM_COUNT + OWN_CALL_COUNT + FIXED_RULE_COUNT) * LONGEST_RULE];
-static unsigned short filter_length;
 
 static void require(bool success, const char *mechanism)
 {
@@ -127,75 +119,37 @@ static void restrict_files(void)
     close(ruleset);
 }
 
-static void add_load(size_t offset)
-{
-    filter[filter_length++] = (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offset);
-}
-
-static void add_comparison(uint32_t value, uint8_t skip_if_equal, uint8_t skip_otherwise)
-{
-    filter[filter_length++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value,
-                                                           skip_if_equal, skip_otherwise);
-}
-
-static void add_verdict(uint32_t verdict)
-{
-    filter[filter_length++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, verdict);
-}
-
-static void allow_call(uint32_t number)
-{
-    add_load(offsetof(struct seccomp_data, nr));
-    add_comparison(number, 0, 1);
-    add_verdict(SECCOMP_RET_ALLOW);
-}
-
-/* Linux reads only the low half of a command, so that is the half to compare. */
-static void allow_command(uint32_t number, size_t position, uint32_t command)
-{
-    add_load(offsetof(struct seccomp_data, nr));
-    add_comparison(number, 0, 3);
-    add_load(offsetof(struct seccomp_data, args) + position * sizeof(uint64_t));
-    add_comparison(command, 0, 1);
-    add_verdict(SECCOMP_RET_ALLOW);
-}
-
 static void allow_form(const struct form *form)
 {
     for (size_t index = 0; index < ARGUMENT_COUNT; index++) {
         if (form->arguments[index][COLUMN_KIND] == KIND_COMMAND) {
-            allow_command(form->number, index, (uint32_t)form->arguments[index][COLUMN_OPERAND]);
+            filter_allow_command(form->number, index,
+                                 (uint32_t)form->arguments[index][COLUMN_OPERAND]);
             return;
         }
     }
-    allow_call(form->number);
+    filter_allow(form->number);
 }
 
 /* No memory becomes executable, and no other process can be made or signalled. */
 static void allow_workers(void)
 {
-    allow_command(SYS_clone, 0, THREAD_FLAGS);
-    allow_command(SYS_tgkill, 0, (uint32_t)getpid());
-    allow_command(SYS_mmap, 2, PROT_NONE);
-    allow_command(SYS_mmap, 2, PROT_READ | PROT_WRITE);
-    allow_command(SYS_mprotect, 2, PROT_READ | PROT_WRITE);
+    filter_allow_command(SYS_clone, 0, THREAD_FLAGS);
+    filter_allow_command(SYS_tgkill, 0, (uint32_t)getpid());
+    filter_allow_command(SYS_mmap, 2, PROT_NONE);
+    filter_allow_command(SYS_mmap, 2, PROT_READ | PROT_WRITE);
+    filter_allow_command(SYS_mprotect, 2, PROT_READ | PROT_WRITE);
 
     /* A filter cannot see the flags of clone3. Without it the C library falls back on clone. */
-    add_load(offsetof(struct seccomp_data, nr));
-    add_comparison(SYS_clone3, 0, 1);
-    add_verdict(SECCOMP_RET_ERRNO | ENOSYS);
+    filter_refuse(SYS_clone3, ENOSYS);
 }
 
 static void restrict_calls(void)
 {
-    add_load(offsetof(struct seccomp_data, arch));
-    add_comparison(AUDIT_ARCH_X86_64, 1, 0);
-    add_verdict(SECCOMP_RET_KILL_PROCESS);
-    allow_command(SYS_ioctl, 1, AMPHIBOX_IOCTL_RUN);
-    allow_command(SYS_ioctl, 1, AMPHIBOX_IOCTL_REPLY_FROM);
+    device_allow_calls();
     allow_workers();
     if (broker_channel() >= 0) {
-        allow_command(SYS_recvmsg, 0, (uint32_t)broker_channel());
+        filter_allow_command(SYS_recvmsg, 0, (uint32_t)broker_channel());
     }
     for (const struct form *form = forms; form < forms + FORM_COUNT; form++) {
         if (form->number < FIRST_SERVICE) {
@@ -203,13 +157,9 @@ static void restrict_calls(void)
         }
     }
     for (size_t index = 0; index < OWN_CALL_COUNT; index++) {
-        allow_call(own_calls[index]);
+        filter_allow(own_calls[index]);
     }
-    add_verdict(SECCOMP_RET_KILL_PROCESS);
-
-    struct sock_fprog program = {.len = filter_length, .filter = filter};
-
-    require(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) == 0, "seccomp");
+    require(filter_install(), "seccomp");
 }
 
 void confine(void)

@@ -1,31 +1,15 @@
 /* Gives an image to the hypervisor, or works out the measurement that it would then have. */
 #include <bearssl/bearssl_hash.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #include "driver/amphibox_ioctl.h"
 #include "hypercalls.h"
 #include "launcher/launcher.h"
 
-void device_control(int device, unsigned long request, void *argument, const char *purpose)
-{
-    while (ioctl(device, request, argument) != 0) {
-        if (errno == EBUSY && request == AMPHIBOX_IOCTL_CREATE) {
-            fail(STATUS_OWN_FAILURE, "all %d domains are in use", (int)AMPHIBOX_DOMAIN_COUNT);
-        }
-        if (errno != EINTR) {
-            fail(STATUS_OWN_FAILURE, "cannot %s the sandbox: %s", purpose, strerror(errno));
-        }
-    }
-}
-
 static struct amphibox_create creation_of(const struct options *options)
 {
     return (struct amphibox_create){
-        .kind = AMPHIBOX_KIND_PROGRAM,
+        .kind = options->is_component ? AMPHIBOX_KIND_COMPONENT : AMPHIBOX_KIND_PROGRAM,
         .debug = options_debug(options),
         .frame_limit = options->frame_limit,
     };
@@ -51,12 +35,8 @@ int domain_create(struct image image, const struct options *options)
 {
     struct amphibox_create create = creation_of(options);
     struct amphibox_launch launch = launch_of(options);
-    int device = open(AMPHIBOX_DEVICE_PATH, O_RDWR | O_CLOEXEC);
+    int device = device_open(options);
 
-    if (device < 0) {
-        fail(STATUS_OWN_FAILURE, "%s: %s%s", AMPHIBOX_DEVICE_PATH, strerror(errno),
-             errno == ENOENT ? "; is Linux running under Amphibox, with its driver loaded?" : "");
-    }
     device_control(device, AMPHIBOX_IOCTL_CREATE, &create, "create");
     for (uint64_t page = 0; page < image.pages; page++) {
         struct amphibox_load load = load_of(image, page);

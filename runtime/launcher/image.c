@@ -156,6 +156,9 @@ static void describe_trust(const struct options *options, const char *program_fi
     if (options->save_trust != NULL) {
         save_file("--save-trust", options->save_trust, records + start, records_size - start);
     }
+    if (options->is_component) {
+        image_add_record(RECORD_COMPONENT, "");
+    }
     if (options->allow_jit) {
         image_add_record(RECORD_ALLOW_JIT, "");
     }

@@ -32,6 +32,7 @@ struct options {
     char **command;     /* ends with null */
     char **environment; /* ends with null */
     char **trusted;     /* ends with null */
+    char **loaded;      /* a component's libraries; ends with null */
     char **secure;      /* ends with null */
     char **explained;   /* ends with null */
     const char *save_trust;
@@ -50,6 +51,8 @@ struct options {
     struct timespec timeout; /* zero for none */
     unsigned vcpu_count;
     uint16_t gdb_port; /* zero for none */
+    bool uses_kvm;
+    bool is_component;
     bool open_streams;
     bool allow_jit;
     bool trace;
@@ -64,6 +67,9 @@ static inline bool options_debug(const struct options *options)
 
 /* Also adds the grants and the endpoints. */
 void options_parse(int count, char **words, struct options *options);
+
+/* Once the routes are known: refuses what the back end cannot protect. */
+void options_check_backend(const struct options *options);
 
 bool options_argument_is_free(const struct options *options, size_t position);
 
@@ -91,8 +97,10 @@ void turn_interrupt(int signal);
 
 #define NO_TPM "the hypervisor has no TPM (an emulated machine gets one with --tpm)"
 
-/* Keeps a copy of standard error, which the program may close. */
-void report_start(void);
+#define NO_FREE_FRAME "Linux has no free 2 MiB block of memory to give it"
+
+/* Reports go to a copy of this descriptor, which the program may close. */
+void report_start(int descriptor);
 
 /* One line on standard error, with control characters escaped: the text may be the sandbox's. */
 __attribute__((format(printf, 1, 2))) void report(const char *format, ...);
@@ -149,8 +157,18 @@ void image_explain(const struct options *options);
 int domain_create(struct image image, const struct options *options);
 void domain_save_measurement(struct image image, const struct options *options);
 
-/* Repeats a request to the driver that a signal interrupts, and fails if it is refused. */
+/* device.c: each fails if it cannot. */
+
+int device_open(const struct options *options);
+
+/* Makes a request of the driver's interface, again if a signal interrupts it. */
 void device_control(int device, unsigned long request, void *argument, const char *purpose);
+
+char *device_buffer(unsigned vcpu);
+
+/* On the thread that will run the vCPU. */
+void device_attach(unsigned vcpu);
+void device_allow_calls(void);
 
 /* attest.c: what the sandbox is told outside its measurement, and its evidence. */
 
@@ -239,6 +257,9 @@ void libraries_add_needed(const struct options *options, const char *path);
 
 /* Trusts what glibc's dlopen needs to load it. False unless it is a shared object. */
 bool libraries_add_loaded(const struct options *options, const char *library);
+
+/* The same for one that the dynamic program will load, by a path or by a name that is searched. */
+void libraries_add_named(const char *name);
 
 /* handlers.c */
 

@@ -155,20 +155,16 @@ static bool try_cache(const char *name, const char *inherited)
 }
 
 /* `own` is the DT_RUNPATH of the file that needs it, or null. */
-static void find_library(const char *name, const char *own, const char *inherited)
+static bool find_library(const char *name, const char *own, const char *inherited)
 {
     if (strchr(name, '/') != NULL) {
-        try_library(name, inherited);
-        return;
+        return try_library(name, inherited);
     }
-    bool found = (own == NULL && try_folders(inherited, name, inherited)) ||
-                 try_folders(environment_folders, name, inherited) ||
-                 (own != NULL && try_folders(own, name, inherited)) || try_cache(name, inherited);
-
-    if (!found) {
-        try_folders(loader->system_folders != NULL ? loader->system_folders : GLIBC_FOLDERS, name,
-                    inherited);
-    }
+    return (own == NULL && try_folders(inherited, name, inherited)) ||
+           try_folders(environment_folders, name, inherited) ||
+           (own != NULL && try_folders(own, name, inherited)) || try_cache(name, inherited) ||
+           try_folders(loader->system_folders != NULL ? loader->system_folders : GLIBC_FOLDERS,
+                       name, inherited);
 }
 
 static size_t origin_token_length(const char *text)
@@ -360,6 +356,19 @@ bool libraries_add_loaded(const struct options *options, const char *library)
     find_library(GLIBC_LIBRARY, NULL, "");
     add_pending_needs();
     return true;
+}
+
+void libraries_add_named(const char *name)
+{
+    loader = program_loader;
+    if (find_library(name, NULL, program_folders)) {
+        add_pending_needs();
+    } else if (strchr(name, '/') == NULL) {
+        fail(STATUS_NOT_FOUND, "%s: no x86-64 library has that name; a path needs a slash", name);
+    } else {
+        fail(STATUS_CANNOT_RUN, "%s: %s", name,
+             access(name, R_OK) != 0 ? strerror(errno) : "not an x86-64 shared library");
+    }
 }
 
 void libraries_add_program(const struct options *options, const char *program)

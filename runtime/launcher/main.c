@@ -1,6 +1,7 @@
 /* Creates the domain and runs it. The driver destroys it when this process ends, however it does.
  */
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "launcher/broker/broker.h"
 #include "launcher/launcher.h"
@@ -22,7 +23,7 @@ int main(int count, char **words)
     static struct options options;
 
     handles_adopt_streams();
-    report_start();
+    report_start(STDERR_FILENO);
     raise_descriptor_limit();
     options_parse(count, words, &options);
     if (options.explained[0] != NULL) {
@@ -39,6 +40,7 @@ int main(int count, char **words)
 
     host_rules_check_places();
     handlers_check();
+    options_check_backend(&options);
     supply_start(options.load_trust);
     attest_start(&options);
     if (options.save_measurement != NULL) {
@@ -55,7 +57,8 @@ int main(int count, char **words)
 
     int device = domain_create(image, &options);
 
-    transport_start(device, options.vcpu_count);
+    /* A component's host runs the vCPUs, and passes their requests on one at a time. */
+    transport_start(device, options.is_component ? 1 : options.vcpu_count);
     confine();
     transport_run();
 }

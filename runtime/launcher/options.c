@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/component.h"
 #include "hypercalls.h"
 #include "launcher/broker/broker.h"
 #include "launcher/launcher.h"
@@ -25,6 +26,7 @@ static const char usage[] =
     "[--program-file FILE] [--save-trust FILE] [--load-trust FOLDER] [--check] "
     "[--free-argument N]... [--save-manifest FILE] [--records FILE] [--save-measurement FILE] "
     "[--nonce HEX --evidence FILE] "
+    "[--backend hypervisor|kvm] [--component] [--load LIBRARY]... "
     "-- PROGRAM [ARG...]";
 
 static char *const fixed_environment[] = {
@@ -70,6 +72,9 @@ static const struct option known_options[] = {
     {"save-measurement", required_argument, NULL, 'u'},
     {"nonce", required_argument, NULL, 'N'},
     {"evidence", required_argument, NULL, 'E'},
+    {"backend", required_argument, NULL, 'b'},
+    {"component", no_argument, NULL, 'K'},
+    {"load", required_argument, NULL, 'o'},
     {NULL, 0, NULL, 0},
 };
 
@@ -278,6 +283,19 @@ static void apply(int option, char *value, struct options *options)
     case 'E':
         options->evidence = value;
         break;
+    case 'b':
+        options->uses_kvm = strcmp(value, "kvm") == 0;
+        if (!options->uses_kvm && strcmp(value, "hypervisor") != 0) {
+            fail(STATUS_OWN_FAILURE, "--backend %s: expected hypervisor or kvm", value);
+        }
+        break;
+    case 'K':
+        options->is_component = true;
+        report_start(REPORT_DESCRIPTOR);
+        break;
+    case 'o':
+        append_path(options->loaded, value);
+        break;
     default:
         fail(STATUS_OWN_FAILURE, "%s", usage);
     }
@@ -290,13 +308,14 @@ void options_parse(int count, char **words, struct options *options)
     *options = (struct options){
         .environment = calloc(fixed_count + (size_t)count, sizeof(char *)),
         .trusted = calloc((size_t)count + 1, sizeof(char *)),
+        .loaded = calloc((size_t)count + 1, sizeof(char *)),
         .secure = calloc((size_t)count + 1, sizeof(char *)),
         .explained = calloc((size_t)count + 1, sizeof(char *)),
         .frame_limit = DEFAULT_MEMORY / AMPHIBOX_FRAME_SIZE,
         .vcpu_count = 1,
     };
     if (options->environment == NULL || options->trusted == NULL || options->secure == NULL ||
-        options->explained == NULL) {
+        options->loaded == NULL || options->explained == NULL) {
         fail(STATUS_OWN_FAILURE, "%s", strerror(errno));
     }
     memcpy(options->environment, fixed_environment, sizeof fixed_environment);
@@ -325,4 +344,31 @@ void options_parse(int count, char **words, struct options *options)
     secure_add(options);
     options->command = words + optind;
     host_rules_describe();
+}
+
+static bool routes_reach_console(void)
+{
+    const char *target = NULL;
+
+    do {
+        target = image_next_record(RECORD_ROUTE_TARGET, target);
+    } while (target != NULL && strcmp(target, "console") != 0);
+    return target != NULL;
+}
+
+void options_check_backend(const struct options *options)
+{
+    const char *wanted = NULL;
+
+    if (secure_is_used()) {
+        wanted = "a secure folder";
+    } else if (options->nonce != NULL) {
+        wanted = "attestation";
+    } else if (routes_reach_console()) {
+        wanted = "the trusted console";
+    }
+    if (options->uses_kvm && wanted != NULL) {
+        fail(STATUS_OWN_FAILURE,
+             "--backend kvm keeps no secret from Linux, so %s needs --backend hypervisor", wanted);
+    }
 }

@@ -27,9 +27,12 @@
 
 static int error_stream = -1;
 
-void report_start(void)
+void report_start(int descriptor)
 {
-    error_stream = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STANDARD_STREAM_COUNT);
+    if (error_stream >= 0) {
+        close(error_stream);
+    }
+    error_stream = fcntl(descriptor, F_DUPFD_CLOEXEC, STANDARD_STREAM_COUNT);
 }
 
 bool write_whole(int descriptor, const void *bytes, size_t size)
@@ -278,6 +281,8 @@ static _Noreturn void report_ending(uint64_t ending, int code)
     case ENDING_HANDLER_KILLED:
     case ENDING_HANDLER_FAILED:
         handlers_report_ending(ending, (unsigned)code);
+    case ENDING_BAD_ORDER:
+        fail(STATUS_OWN_FAILURE, "the service runtime refused an order; is it of this build?");
     case ENDING_RUNTIME_FAULT:
         fail(STATUS_OWN_FAILURE, "the service runtime failed with exception %d", code);
     default:
@@ -295,8 +300,7 @@ void report_yield(uint64_t code, uint64_t detail, uint64_t error)
             report_ending(ENDING_OUT_OF_MEMORY, 0);
         }
         fail(STATUS_OWN_FAILURE, "the sandbox was stopped: %s",
-             error == ENOMEM ? "Linux has no free 2 MiB block of memory to give it"
-                             : "it asked for memory at a bad address");
+             error == ENOMEM ? NO_FREE_FRAME : "it asked for memory at a bad address");
     case AMPHIBOX_YIELD_BAD_ACCESS:
         fail(STATUS_OWN_FAILURE, "the sandbox was stopped: bad access to memory outside it");
     case AMPHIBOX_YIELD_FORBIDDEN:

@@ -8,7 +8,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "driver/amphibox_hints.h"
 #include "driver/amphibox_ioctl.h"
@@ -110,15 +109,6 @@ static void serve_request(struct vcpu *vcpu)
     turn_end();
 }
 
-static void map_buffer(struct vcpu *vcpu)
-{
-    vcpu->buffer = mmap(NULL, AMPHIBOX_BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, device,
-                        (off_t)(vcpu->run.vcpu * AMPHIBOX_BUFFER_SIZE));
-    if (vcpu->buffer == MAP_FAILED) {
-        fail(STATUS_OWN_FAILURE, "cannot map the call buffer: %s", strerror(errno));
-    }
-}
-
 static _Noreturn void *run_vcpu(void *argument);
 
 /* A vCPU costs neither a thread nor a buffer until it is first woken. */
@@ -130,7 +120,7 @@ static void wake(struct vcpu *vcpu)
         vcpu_wake(vcpu->run.vcpu);
         return;
     }
-    map_buffer(vcpu);
+    vcpu->buffer = device_buffer(vcpu->run.vcpu);
 
     int error = pthread_create(&thread, NULL, run_vcpu, vcpu);
 
@@ -165,6 +155,7 @@ static _Noreturn void *run_vcpu(void *argument)
 {
     struct vcpu *vcpu = argument;
 
+    device_attach(vcpu->run.vcpu);
     for (;;) {
         device_control(device, AMPHIBOX_IOCTL_RUN, &vcpu->run, "run");
         if (vcpu->run.reason == AMPHIBOX_EXIT_REQUEST) {
@@ -183,7 +174,7 @@ void transport_start(int opened_device, unsigned count)
         vcpus[number].run.vcpu = number;
         stats_follow(number, &vcpus[number].run.totals);
     }
-    map_buffer(&vcpus[0]);
+    vcpus[0].buffer = device_buffer(0);
     atomic_store(&vcpus[0].has_thread, true);
     waiting_start(count);
 

@@ -185,6 +185,9 @@ void trust_measure(const struct options *options, const char *program)
         libraries_add_program(options, program);
         scripts_add_program(options, program);
     }
+    for (char **name = options->loaded; *name != NULL; name++) {
+        libraries_add_named(*name);
+    }
     for (char **path = options->trusted; *path != NULL; path++) {
         trust_path(*path, canonical);
     }

@@ -124,6 +124,12 @@ static inline uint64_t hypercall(uint64_t number, uint64_t first, uint64_t secon
                          : "+a"(number)
                          : "D"(first), "S"(second), "d"(third), "c"(fourth)
                          : "memory");
+    } else if (cpu_vendor == AMPHIBOX_VENDOR_KVM) {
+        __asm__ volatile("out %%al, %5"
+                         : "+a"(number)
+                         : "D"(first), "S"(second), "d"(third), "c"(fourth),
+                           "N"(AMPHIBOX_HYPERCALL_PORT)
+                         : "memory");
     } else {
         __asm__ volatile("vmmcall"
                          : "+a"(number)

@@ -3,6 +3,7 @@
 
 #include "common/path.h"
 #include "sandbox/attestation.h"
+#include "sandbox/component.h"
 #include "sandbox/debug.h"
 #include "sandbox/files.h"
 #include "sandbox/forward.h"
@@ -46,6 +47,7 @@ struct registers *runtime_main(void)
     const void *program = direct_pointer(manifest->program_address);
 
     pages_start(manifest->program_address + manifest->program_size, manifest->frame_limit);
+    component_start();
     routing_start(manifest);
     secure_folders_find();
     tasks_start();
@@ -80,7 +82,7 @@ void further_cpu_main(void)
 static int64_t dispatch(uint32_t number, const uint64_t *argument)
 {
     if (number >= FIRST_SERVICE) {
-        return -ENOSYS;
+        return component_call(number, argument);
     }
     const struct row *row = &rows[number];
 
@@ -122,6 +124,7 @@ static void page_fault(const struct registers *registers)
 
 static void exception(const struct registers *registers)
 {
+    component_note_fault(registers);
     switch (registers->vector) {
     case EXCEPTION_PAGE_FAULT:
         page_fault(registers);

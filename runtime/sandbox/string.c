@@ -62,6 +62,16 @@ int memcmp(const void *first, const void *second, size_t size)
     return 0;
 }
 
+void *memchr(const void *bytes, int wanted, size_t size)
+{
+    for (const unsigned char *byte = bytes; size > 0; byte++, size--) {
+        if (*byte == (unsigned char)wanted) {
+            return (void *)byte;
+        }
+    }
+    return NULL;
+}
+
 size_t strnlen(const char *text, size_t limit)
 {
     size_t length = 0;

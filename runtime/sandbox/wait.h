@@ -44,7 +44,7 @@ int thread_sleep(uint64_t deadline);
 /* Never switches threads. One that is running on another vCPU is asked to enter the runtime. */
 void thread_wake(struct thread *thread);
 
-/* Whether another thread exists or an alarm is set. If not, a call may block the whole sandbox. */
+/* Whether there is another thread, an alarm or a host. If not, a call may block the sandbox. */
 bool others_may_run(void);
 
 #endif

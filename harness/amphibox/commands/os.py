@@ -4,7 +4,12 @@ from argparse import ArgumentParser
 
 from amphibox import programs
 from amphibox.grammar import PROGRAM, Subcommand
-from amphibox.options import add_machine_options, add_network_options, add_program_options
+from amphibox.options import (
+    add_machine_options,
+    add_network_options,
+    add_program_options,
+    review_backend,
+)
 
 
 def _declare(parser: ArgumentParser) -> None:
@@ -20,5 +25,6 @@ COMMAND = Subcommand(
     example="-- sh -c 'dmesg | tail'",
     operands=PROGRAM,
     declare=_declare,
+    review=review_backend,
     perform=programs.run_in_os,
 )

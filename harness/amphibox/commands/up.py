@@ -14,6 +14,7 @@ from amphibox.options import (
     add_network_options,
     add_policy_option,
     add_routed_folders,
+    review_backend,
 )
 
 
@@ -38,13 +39,17 @@ def _declare(parser: ArgumentParser) -> None:
     )
 
 
+def _review(parser: ArgumentParser, options: Options) -> None:
+    add_routed_folders(options)
+    review_backend(parser, options)
+
+
 def _perform(options: Options) -> int:
-    if host.is_chosen(options.machine):
+    if host.is_chosen(options.machine, options.backend):
         raise AmphiboxError("this machine needs no `up`; --machine amd or intel is emulated")
     # Each command brings its own sockets, so these are only checked.
     with Network(endpoints.resolve(options.sockets), "", sandboxed=False).claimed():
         pass
-    add_routed_folders(options)
     for path in options.secure:
         with suppress(FileExistsError):
             os.mkdir(path)
@@ -60,5 +65,6 @@ COMMAND = Subcommand(
     "here, and each sandbox only what its own `run` grants out of that.",
     example="--ro data --rw results",
     declare=_declare,
+    review=_review,
     perform=_perform,
 )

@@ -220,3 +220,8 @@ bool slots_are_in_use(void)
 {
     return slots_in_use > 0;
 }
+
+void slot_withhold(uint64_t number)
+{
+    number_is_taken[number] = true;
+}

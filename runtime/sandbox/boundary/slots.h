@@ -29,4 +29,7 @@ int exchange_in_slot(struct exchange *exchange);
 
 bool slots_are_in_use(void);
 
+/* Keeps a slot's number for another use, for good. */
+void slot_withhold(uint64_t number);
+
 #endif

@@ -3,6 +3,7 @@
 #include <linux/sched.h>
 #include <string.h>
 
+#include "sandbox/component.h"
 #include "sandbox/tasks/internal.h"
 
 #define NAMESPACE_FLAGS                                                                            \
@@ -133,7 +134,7 @@ static void copy_thread(struct thread *thread, const struct clone_args *request)
     memcpy(thread->name, creator->name, sizeof thread->name);
     thread_set_niceness(thread, creator->niceness);
     thread->policy = creator->policy & ~SCHED_RESET_ON_FORK;
-    thread->affinity = creator->affinity;
+    thread->affinity = is_component ? all_cpus() : creator->affinity;
     thread->virtual_time = creator->virtual_time;
     thread->id_to_set = has(request, CLONE_CHILD_SETTID) ? request->child_tid : 0;
     thread->id_to_clear = has(request, CLONE_CHILD_CLEARTID) ? request->child_tid : 0;

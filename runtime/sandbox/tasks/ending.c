@@ -1,4 +1,5 @@
 /* How threads end, and how processes stop, continue and end. */
+#include "sandbox/component.h"
 #include "sandbox/debug.h"
 #include "sandbox/handlers.h"
 #include "sandbox/ipc/ipc.h"
@@ -68,6 +69,7 @@ static _Noreturn void thread_end(void)
     struct process *process = thread->process;
     bool is_last = is_only_thread(thread);
 
+    component_end_thread(thread);
     if (is_last) {
         handlers_end_process(process);
         debug_process_end(process->ending, process->code);

@@ -3,6 +3,7 @@
  * weighted by its niceness, and the one that is furthest behind goes next. All vCPUs share one
  * queue.
  */
+#include "sandbox/component.h"
 #include "sandbox/forward.h"
 #include "sandbox/handlers.h"
 #include "sandbox/tasks/internal.h"
@@ -131,7 +132,7 @@ bool process_runs_elsewhere(const struct process *process)
 
 bool others_may_run(void)
 {
-    return task_count > 1 || alarms_next() != NO_DEADLINE;
+    return task_count > 1 || alarms_next() != NO_DEADLINE || is_component;
 }
 
 /* Before the lock is let go: each ready thread gets an idle vCPU, as far as they reach. */
@@ -191,7 +192,8 @@ static void assign(struct cpu *cpu, struct thread *thread)
 
 static struct thread *take_next(void)
 {
-    if (first_ready == NULL && (idle_cpus | VCPU_BIT(this_cpu->number)) == all_cpus()) {
+    if (first_ready == NULL && (idle_cpus | VCPU_BIT(this_cpu->number)) == all_cpus() &&
+        !is_component) {
         await_any_thread();
     }
     struct thread **link = find_ready();
@@ -259,7 +261,7 @@ void scheduler_start(struct thread *thread)
     assign(this_cpu, thread);
     this_cpu->charged_until = clock_now();
     cpu_set_entry_stack(this_cpu->number, thread->stack);
-    if (cpu_count > 1) {
+    if (cpu_count > 1 || is_component) {
         FOR_EACH_CPU (cpu) {
             add_idle_thread(cpu);
         }

@@ -3,6 +3,7 @@
 #include <linux/membarrier.h>
 #include <linux/sched.h>
 
+#include "sandbox/component.h"
 #include "sandbox/tasks/internal.h"
 
 #define HIGHEST_NICENESS 19
@@ -199,7 +200,8 @@ int64_t call_sched_setaffinity(const uint64_t *argument)
         return -EINVAL;
     }
     if (thread != NULL) {
-        thread_set_affinity(thread, set & all_cpus());
+        /* In a component, a thread that left its lane would leave the host waiting. */
+        thread_set_affinity(thread, is_component ? thread->affinity : set & all_cpus());
     }
     return 0;
 }

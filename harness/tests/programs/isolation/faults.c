@@ -75,7 +75,7 @@ void __real_iommu_flush(void);
 void __real_library_leave(void);
 size_t __real_device_receive(uint8_t *response);
 void __real_extended_state_load(const struct extended_state *state);
-void __real_hypercall_yield(struct cpu *cpu, uint64_t code);
+void __real_hypercall_yield(struct cpu *cpu, uint64_t code, uint64_t detail);
 void __real_br_sha224_update(br_sha256_context *context, const void *bytes, size_t length);
 
 /* This fault is always on: the frame with the hypervisor's code is left to the OS. */
@@ -219,10 +219,10 @@ size_t __wrap_device_receive(uint8_t *response)
     return size;
 }
 
-void __wrap_hypercall_yield(struct cpu *cpu, uint64_t code)
+void __wrap_hypercall_yield(struct cpu *cpu, uint64_t code, uint64_t detail)
 {
     if (fault != FAULT_NO_PREEMPTION || code != AMPHIBOX_YIELD_INTERRUPTED) {
-        __real_hypercall_yield(cpu, code);
+        __real_hypercall_yield(cpu, code, detail);
     }
 }
 
