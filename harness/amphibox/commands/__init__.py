@@ -12,6 +12,7 @@ NAMES = (
     "up",
     "down",
     "os",
+    "vm",
     "console",
     "platform-key",
     "secure",
