@@ -50,6 +50,19 @@ def test_the_packages_command_runs_nothing_without_the_hypervisor(
     assert cause in result.stderr
 
 
+@pytest.mark.skipif(os.path.exists("/dev/amphibox"), reason="this machine is under Amphibox")
+def test_the_package_serves_hosts_of_components_in_c_and_python(unpacked: Path) -> None:
+    found = {**os.environ, "PKG_CONFIG_PATH": str(unpacked / "usr/lib/pkgconfig")}
+    flags = must("pkg-config", "--cflags", "--libs", "amphibox", env=found).split()
+    must("gcc", REPOSITORY / "examples/components/gunzip.c", *flags, "-o", unpacked / "gunzip")
+    assert b"/dev/amphibox: No such file" in execute(unpacked / "gunzip", input=b"").stderr
+
+    script = "from amphibox.component import Component; Component('libz.so.1')"
+    modules = {"PYTHONPATH": str(unpacked / "usr/lib/python3/dist-packages")}
+    result = execute("/usr/bin/python3", "-c", script, env=modules)
+    assert b"/dev/amphibox: No such file" in result.stderr
+
+
 @pytest.fixture
 def folder(tmp_path: Path) -> Iterator[Path]:
     """Too large for pytest to keep."""

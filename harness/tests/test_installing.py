@@ -77,7 +77,7 @@ def test_wheel_has_its_platform_the_products_and_their_notices(wheel):
         for policy in (REPOSITORY / "harness/amphibox/policies").iterdir():
             assert archive.read(f"amphibox/policies/{policy.name}") == policy.read_bytes()
         sources = archive.read("amphibox/built/licences/README").decode()
-        for name in ("linux", "busybox", "bearssl", "glibc"):
+        for name in ("linux", "busybox", "bearssl", "glibc", "rustc", "rust-vm-superio"):
             assert f"\n{name}=" in sources
             assert b"Copyright" in archive.read(f"amphibox/built/licences/{name}")
 
