@@ -10,7 +10,7 @@ BOCHS_SELECTION := not (slow or without_preemption or under_vmx or spread or wri
 INTEL_PAIR_SELECTION := not (slow or frees_a_cpu)
 INTEL_ENDINGS := (own_secrets and (port and 0xCF9 or triple)) or without_the_scrub
 
-.PHONY: test-intel test-ryzen test-intel-two-cpus test-intel-resets
+.PHONY: test-intel test-ryzen test-intel-two-cpus test-intel-resets test-intel-vm
 
 test-intel test-ryzen: test-%: build-tests
 	$(PYTEST) --machine=$* $(BOCHS_TESTS) -k '$(BOCHS_SELECTION)'
@@ -21,4 +21,8 @@ test-intel-two-cpus: build-tests
 test-intel-resets: build-tests
 	$(PYTEST) --machine=intel $(call bochs-tests,endings) -k '$(INTEL_ENDINGS)'
 
-TEST_FULL_TARGETS += test-intel test-ryzen test-intel-two-cpus test-intel-resets
+test-intel-vm: build-tests
+	$(PYTEST) --machine=intel -m 'not slow' harness/tests/test_virtual_machines.py \
+		harness/tests/components/test_components.py
+
+TEST_FULL_TARGETS += test-intel test-ryzen test-intel-two-cpus test-intel-resets test-intel-vm

@@ -7,3 +7,11 @@ $(ISOLATION_BUILD)/kvm-%.bin: $(ISOLATION_SOURCE)/kvm_runtime.S $(ISOLATION_HEAD
 	gcc $(FLAT_BINARY_FLAGS) -DATTEMPT=attempt_$* $< -o $@
 
 TEST_PRODUCTS += $(KVM_ATTEMPTS:%=$(ISOLATION_BUILD)/kvm-%.bin)
+
+# The tests of test-two-cpus, and those of virtual machines, with no hypervisor.
+.PHONY: test-kvm
+test-kvm: build-tests
+	$(PYTEST) --backend=kvm --cpus=2 -m 'not slow' -k 'not ($(NOT_WITH_TWO_CPUS))' \
+		$(TWO_CPU_TESTS) harness/tests/test_virtual_machines.py
+
+TEST_FULL_TARGETS += test-kvm

@@ -104,12 +104,14 @@ TEST_PRODUCTS += $(addprefix $(RUNTIME_TEST_BUILD)/,$(RUNTIME_TEST_PROGRAMS) mem
 
 # The tests of threads, processes, memory and signals, and Debian's programs, again with two vCPUs.
 # Those on Linux's terminal start a launcher with one, and the others that are left out take long.
+TWO_CPU_TESTS := harness/tests/components/test_components.py \
+	$(patsubst %,harness/tests/runtime/test_%.py,vcpus processes memory signals calls debian) \
+	$(patsubst %,harness/tests/boundary/test_%.py,waiting racing_requests)
+NOT_WITH_TWO_CPUS := terminal_of_linux or one_job or from_cold or reused_ids or 256M or at_once
+
 .PHONY: test-two-cpus
 test-two-cpus: build-tests
-	$(PYTEST) --cpus=2 \
-		-k 'not (terminal_of_linux or one_job or from_cold or reused_ids or 256M or at_once)' \
-		$(patsubst %,harness/tests/runtime/test_%.py,vcpus processes memory signals calls debian) \
-		harness/tests/boundary/test_waiting.py harness/tests/boundary/test_racing_requests.py
+	$(PYTEST) --cpus=2 -k 'not ($(NOT_WITH_TWO_CPUS))' $(TWO_CPU_TESTS)
 
 TEST_FULL_TARGETS += test-two-cpus
 

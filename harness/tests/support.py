@@ -90,12 +90,22 @@ class MachineKind:
 
 MEASURED = MachineKind(firmware="uefi", tpm=True)
 ON_KVM = MachineKind(backend="kvm")
+KVM_LINE = f"amphibox: {KVM_NOTICE}\n".encode()
 NO_IOMMU = {"AMPHIBOX_IOMMU": "none", "AMPHIBOX_HYPERVISOR_ARGUMENTS": '["allow-no-iommu"]'}
 
 
 def emulator_options(*words: str | Path) -> dict[str, str]:
     """The variable that adds words to the emulator's command line."""
     return {"AMPHIBOX_EMULATOR_OPTIONS": json.dumps([str(word) for word in words])}
+
+
+def _on_kvm(argument: Argument) -> list[Argument]:
+    """Adds the back end where a test starts the launcher itself, as a word or in a script."""
+    if argument == "amphibox-launcher":
+        return [argument, "--backend", "kvm"]
+    if isinstance(argument, str):
+        return [argument.replace("amphibox-launcher --", "amphibox-launcher --backend kvm --")]
+    return [argument]
 
 
 @dataclass
@@ -127,7 +137,8 @@ class Machine:
 
     def _command(self, arguments: tuple[Argument, ...]) -> tuple[Argument, ...]:
         if self.kind.backend == "kvm" and arguments[0] in ("up", "run", "os", "vm"):
-            arguments = (arguments[0], "--machine", "amd", "--backend", "kvm", *arguments[1:])
+            rest = (word for argument in arguments[1:] for word in _on_kvm(argument))
+            arguments = (arguments[0], "--machine", "amd", "--backend", "kvm", *rest)
         return (self.build / "bin/amphibox", *arguments)
 
     def amphibox(self, *arguments: Argument, **options: Any) -> Result:
@@ -135,7 +146,7 @@ class Machine:
         options.setdefault("timeout", self.kind.time_limit)
         result = execute(*self._command(arguments), **self._options(options))
         if self.kind.backend == "kvm" and result.stderr:
-            result.stderr = result.stderr.removeprefix(f"amphibox: {KVM_NOTICE}\n".encode())
+            result.stderr = result.stderr.removeprefix(KVM_LINE)
         return result
 
     def run(self, *arguments: Argument, **options: Any) -> Result:
@@ -162,6 +173,8 @@ class Machine:
             watchdog = threading.Timer(timeout or self.kind.time_limit, process.kill)
             watchdog.start()
             try:
+                if self.kind.backend == "kvm" and arguments[0] == "run" and process.stderr:
+                    assert os.read(process.stderr.fileno(), len(KVM_LINE)) == KVM_LINE
                 yield process
             finally:
                 watchdog.cancel()

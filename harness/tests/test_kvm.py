@@ -64,7 +64,7 @@ def test_a_component_runs(kvm_machine):
 )
 def test_a_hostile_runtime_reaches_only_what_the_monitor_maps(kvm_machine, attempt, message):
     runtime = ISOLATION / f"kvm-{attempt}.bin"
-    launcher = ("amphibox-launcher", "--backend", "kvm", "--runtime", runtime)
+    launcher = ("amphibox-launcher", "--runtime", runtime)
     result = kvm_machine.os("--user", *launcher, "--", "/amphibox/bin/busybox")
     assert result.returncode == (42 if message is None else 125), result.stderr
     assert (message or b"") in result.stderr
@@ -89,7 +89,7 @@ def test_what_needs_secrecy_is_refused(cold, words, named):
 
 
 def test_the_launcher_itself_refuses_to_attest(kvm_machine):
-    launcher = ("amphibox-launcher", "--backend", "kvm", "--runtime", "/amphibox/runtime.bin")
+    launcher = ("amphibox-launcher", "--runtime", "/amphibox/runtime.bin")
     asking = ("--nonce", "00", "--evidence", "/tmp/evidence")
     result = kvm_machine.os(*launcher, *asking, "--", "/amphibox/bin/busybox")
     assert (result.returncode, b"attestation needs" in result.stderr) == (125, True)
