@@ -14,7 +14,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, Self
 
 from amphibox import settings
@@ -236,7 +236,11 @@ class Component:
 
     def reset(self) -> None:
         """Starts it afresh. Every address, of a callback too, is void afterwards."""
+        void = list(self._callbacks)
         self._use("reset")
+        with suppress(ValueError):  # another thread has reset it too
+            for pointer in void:
+                self._callbacks.remove(pointer)
 
     def symbol(self, name: str) -> int:
         return self._ask("symbol", _text(name))

@@ -27,7 +27,7 @@ extern "C" {
 enum amphibox_status {
     AMPHIBOX_SUCCESS = 0,
 
-    /* The component, if there is one, is as it was. */
+    /* The component, if there is one, is as it was. Only a reset that fails leaves it stopped. */
     AMPHIBOX_INVALID = 1,     /* the host's own mistake */
     AMPHIBOX_NO_BACKEND = 2,  /* nothing on this machine can run a domain for this user */
     AMPHIBOX_BAD_LIBRARY = 3, /* the library or a shim is absent, or cannot be loaded */

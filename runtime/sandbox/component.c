@@ -74,12 +74,14 @@ static void send_outcome(struct lane *lane, int64_t result)
 
     memcpy(lane->message, &header, sizeof header);
     memcpy(lane->message + sizeof header, workspace->reply, size);
+    signals_park(true);
     runtime_unlock();
     if (hypercall(AMPHIBOX_CALL_REQUEST, slot, physical_address(lane->message),
                   sizeof header + size, LANE_MESSAGE_LIMIT) != AMPHIBOX_OK) {
         finish(ENDING_BAD_ORDER, 0);
     }
     runtime_lock();
+    signals_park(false);
     this_cpu->charged_until = clock_now();
 }
 
@@ -170,6 +172,7 @@ int64_t component_call(uint32_t number, const uint64_t *argument)
         return -ENOSYS;
     }
     lanes[argument[0]].thread = current_thread();
+    signals_park(argument[0] != 0);
     thread_set_affinity(current_thread(), VCPU_BIT(argument[0]));
     return 0;
 }

@@ -42,6 +42,7 @@ struct thread_signals {
     bool mask_is_temporary;
     bool call_is_timed;
     bool call_resumes;
+    bool is_parked; /* in a component: it runs only when the host next uses its vCPU */
     uint64_t call_deadline;
     stack_t alternate_stack;
 };
@@ -83,6 +84,9 @@ void signal_fault(int number, int code, uint64_t address);
 
 /* Whether a call that would block should give EINTR instead. */
 bool signal_is_ready(void);
+
+/* While the current thread is parked, its process's signals go to other threads, or wait. */
+void signals_park(bool is_parked);
 
 /* Whether the thread is to end, or would be ended by a signal on its way back. */
 bool signal_is_fatal(void);

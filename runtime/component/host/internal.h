@@ -68,6 +68,7 @@ struct amphibox_component {
     _Atomic status failure; /* it is set under the lock */
     char cause[CAUSE_SIZE];
     bool is_resetting;
+    uint64_t instance; /* how often it has been reset */
     unsigned busy_count;
     struct lane lanes[AMPHIBOX_THREAD_LIMIT];
     struct symbol *_Atomic symbols; /* those that were found; it grows at its head */

@@ -67,14 +67,19 @@ static struct lane *choose_free(struct amphibox_component *component)
     return chosen;
 }
 
-/* With the lock. Null if the component has stopped. */
+/*
+ * With the lock. Null if the component has stopped, or has been reset meanwhile, which makes the
+ * caller's addresses void. None waits for a reset that evicts, as a callback may be waiting for it.
+ */
 static struct lane *await_free(struct amphibox_component *component)
 {
-    while (component->is_resetting || (component->failure == AMPHIBOX_SUCCESS &&
-                                       component->busy_count == component->lane_count)) {
+    const uint64_t instance = component->instance;
+
+    while (component->failure == AMPHIBOX_SUCCESS && component->instance == instance &&
+           (component->is_resetting || component->busy_count == component->lane_count)) {
         pthread_cond_wait(&component->changed, &component->lock);
     }
-    if (component->failure != AMPHIBOX_SUCCESS) {
+    if (component->failure != AMPHIBOX_SUCCESS || component->instance != instance) {
         return NULL;
     }
     component->busy_count++;
@@ -129,10 +134,14 @@ status lane_take(struct amphibox_component *component, struct lane **taken)
     }
     const status failure = component->failure;
 
-    if (lane == NULL || failure != AMPHIBOX_SUCCESS) {
+    if (failure != AMPHIBOX_SUCCESS) {
         refuse(failure, "%s", component->cause);
         pthread_mutex_unlock(&component->lock);
         return failure;
+    }
+    if (lane == NULL) {
+        pthread_mutex_unlock(&component->lock);
+        return refuse(AMPHIBOX_WAS_RESET, "%s was reset during the call", component->names[0]);
     }
     lane->user = pthread_self();
     lane->depth++;

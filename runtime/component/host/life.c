@@ -183,6 +183,7 @@ status amphibox_reset(struct amphibox_component *component)
     evict_callers(component);
     component_dismantle(component);
     forget(component);
+    component->instance++;
     component->failure = AMPHIBOX_SUCCESS;
     pthread_mutex_unlock(&component->lock);
 

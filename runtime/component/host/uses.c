@@ -64,7 +64,12 @@ static status call_with_buffers(struct lane *lane, uint64_t function,
                                arguments[index].value);
         }
     }
-    return step == AMPHIBOX_SUCCESS ? ask_server(lane, SERVER_FREE, block, &block) : step;
+    if (block == 0 || lane->component->failure != AMPHIBOX_SUCCESS) {
+        return step != AMPHIBOX_SUCCESS ? step : recall_failure(lane->component);
+    }
+    const status freeing = ask_server(lane, SERVER_FREE, block, &block);
+
+    return freeing != AMPHIBOX_SUCCESS ? freeing : step;
 }
 
 static status call(struct lane *lane, uint64_t function, const struct amphibox_argument *arguments,

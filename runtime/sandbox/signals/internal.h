@@ -4,6 +4,7 @@
 
 #include "sandbox/tasks.h"
 
+#define ALL_SIGNALS UINT64_MAX
 #define HANDLER_DEFAULT 0
 #define HANDLER_IGNORE 1
 

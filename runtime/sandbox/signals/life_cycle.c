@@ -2,8 +2,6 @@
 #include "sandbox/signals/internal.h"
 #include "sandbox/terminals.h"
 
-#define ALL_SIGNALS UINT64_MAX
-
 void signals_thread_start(struct thread *thread, const struct thread *creator, bool shares_stacks)
 {
     thread->signals = (struct thread_signals){.blocked = creator->signals.blocked};

@@ -43,12 +43,23 @@ static bool takes(const struct thread *thread, uint64_t bit)
 static struct thread *choose_thread(struct process *process, uint64_t bit)
 {
     FOR_EACH_THREAD (thread, process) {
-        if (takes(thread, bit)) {
+        if (takes(thread, bit) && !thread->signals.is_parked) {
             thread->signals.is_chosen = true;
             return thread;
         }
     }
     return NULL;
+}
+
+void signals_park(bool is_parked)
+{
+    struct thread *thread = current_thread();
+
+    thread->signals.is_parked = is_parked;
+    thread->signals.is_chosen = !is_parked;
+    if (is_parked) {
+        signals_pass_on(thread, ALL_SIGNALS);
+    }
 }
 
 void signals_pass_on(struct thread *thread, uint64_t set)

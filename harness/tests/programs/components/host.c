@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -171,10 +172,19 @@ static void *work(void *meets)
 }
 
 /* Four must be inside at once, and two more find no lane at first. */
+/* It has another vCPU than the library's oldest thread, which does not run meanwhile. */
+static void *signal_from_second_thread(void *unused)
+{
+    EXPECT(CALL("signal_own_process", NUMBER(0)) == 0 && result == SIGUSR1);
+    return unused;
+}
+
 static void threads(void)
 {
     pthread_t workers[THREADS + 2];
 
+    EXPECT(pthread_create(workers, NULL, signal_from_second_thread, NULL) == 0);
+    pthread_join(workers[0], NULL);
     SUCCEEDS(CALL("count", NUMBER(0)));
 
     const uint64_t before = result;
@@ -296,12 +306,39 @@ static void *spin_until(void *status)
     return NULL;
 }
 
+static void *count_in_vain(void *unused)
+{
+    sem_post(&entered);
+    FAILS(CALL("count", NUMBER(0)), AMPHIBOX_WAS_RESET, "was reset");
+    return unused;
+}
+
+static void reset_with_a_call_waiting(void)
+{
+    struct amphibox_options options = AMPHIBOX_OPTIONS;
+    pthread_t spinner;
+    pthread_t waiter;
+
+    options.threads = 1;
+    open_subject(options);
+    pthread_create(&spinner, NULL, spin_until, (void *)AMPHIBOX_WAS_RESET);
+    sem_wait(&entered);
+    pthread_create(&waiter, NULL, count_in_vain, NULL);
+    sem_wait(&entered);
+    sleep(1);
+    SUCCEEDS(amphibox_reset(subject));
+    pthread_join(spinner, NULL);
+    pthread_join(waiter, NULL);
+    EXPECT(CALL("count", NUMBER(0)) == 0 && result == 1);
+}
+
 static void interruptions(void)
 {
     pthread_t spinner;
 
-    open_subject(AMPHIBOX_OPTIONS);
     sem_init(&entered, 0, 0);
+    reset_with_a_call_waiting();
+    open_subject(AMPHIBOX_OPTIONS);
     pthread_create(&spinner, NULL, spin_until, (void *)AMPHIBOX_WAS_RESET);
     sem_wait(&entered);
     SUCCEEDS(amphibox_reset(subject));

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -182,6 +183,20 @@ void abort_by_thread(void)
 
     pthread_create(&thread, NULL, abort_in_thread, NULL);
     pause();
+}
+
+static volatile sig_atomic_t heard;
+
+static void hear(int number)
+{
+    heard = number;
+}
+
+uint64_t signal_own_process(void)
+{
+    signal(SIGUSR1, hear);
+    kill(getpid(), SIGUSR1);
+    return (uint64_t)heard;
 }
 
 void hoard(void)
