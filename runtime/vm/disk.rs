@@ -18,7 +18,10 @@ const STATUS: u16 = 18;
 const INTERRUPT_CAUSE: u16 = 19;
 const CONFIGURATION: u16 = 20;
 
-const STATES_SEGMENT_LIMIT: u64 = 1 << 2;
+/// It keeps the work that one notification can ask for to about a gigabyte.
+const SEGMENT_SIZE_LIMIT: u64 = 16 << 10;
+
+const STATES_SEGMENT_LIMITS: u64 = 1 << 1 | 1 << 2;
 const IS_READ_ONLY: u64 = 1 << 5;
 const CAN_FLUSH: u64 = 1 << 9;
 
@@ -57,15 +60,15 @@ impl Disk {
 
         match register {
             OFFERED_FEATURES => {
-                STATES_SEGMENT_LIMIT | CAN_FLUSH | (IS_READ_ONLY * u64::from(self.is_read_only))
+                STATES_SEGMENT_LIMITS | CAN_FLUSH | (IS_READ_ONLY * u64::from(self.is_read_only))
             }
             QUEUE_PAGE if has_queue => registers.queue.page.into(),
             QUEUE_SIZE if has_queue => queue::SIZE.into(),
             STATUS => registers.status.into(),
             INTERRUPT_CAUSE => std::mem::take(&mut registers.has_interrupted).into(),
             CONFIGURATION.. => {
-                // The capacity, no limit on a segment's size, and that on their number.
-                let fields = [self.sectors, u64::from(queue::SIZE - 2) << 32].map(u64::to_le_bytes);
+                let limits = SEGMENT_SIZE_LIMIT | u64::from(queue::SIZE - 2) << 32;
+                let fields = [self.sectors, limits].map(u64::to_le_bytes);
 
                 number(&fields.concat(), (register - CONFIGURATION).into(), width.into())
                     .unwrap_or(0)
@@ -118,6 +121,7 @@ impl Disk {
         let end = offset.checked_add(data.iter().map(|buffer| buffer.size).sum())?;
 
         match kind {
+            _ if data.iter().any(|one| one.size > SEGMENT_SIZE_LIMIT) => return None,
             READ | WRITE if end > self.sectors * SECTOR_SIZE => return None,
             READ | WRITE if data.iter().any(|one| one.device_writes != (kind == READ)) => {
                 return None

@@ -141,7 +141,8 @@ impl Machine {
         self.flush()?;
 
         let ports = &mut self.board.ports;
-        let ready = host::wait([ports[0].awaited(), ports[1].awaited()], false, patience);
+        let awaited = [ports[CONSOLE].awaited(self.escape), ports[CHANNEL].awaited(None)];
+        let ready = host::wait(awaited, false, patience);
 
         if ready[CONSOLE] && ports[CONSOLE].receive(self.escape) {
             return Err(Ending::Finished);

@@ -4,6 +4,7 @@
 #include <linux/capability.h>
 #include <linux/kvm.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -51,7 +52,9 @@ bool process_confine(bool uses_kvm)
         filter_allow(own_calls[index]);
     }
     filter_allow_command(SYS_mmap, 2, PROT_READ | PROT_WRITE);
-    return drop_privileges() && filter_install();
+
+    /* The parent holds the disk's lock. A change of user would clear this setting. */
+    return drop_privileges() && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && filter_install();
 }
 
 uint32_t process_wait(const int descriptors[2], bool for_writing, uint64_t nanoseconds)

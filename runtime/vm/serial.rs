@@ -27,6 +27,9 @@ const HAS_DATA: u8 = 0x01;
 /// A pipe or a socket that is ready takes this much without blocking.
 const PIECE_SIZE: usize = 4096;
 
+/// A terminal is always read, for its escape. What the guest leaves unread past this is lost.
+const TYPED_AHEAD_LIMIT: usize = 16 << 20;
+
 #[derive(Default)]
 struct Line(Cell<bool>);
 
@@ -104,9 +107,11 @@ impl Port {
         }
     }
 
-    /// What to wait on for more input, if there is room for it.
-    pub fn awaited(&self) -> Option<RawFd> {
-        self.source.as_ref().filter(|_| self.inbox.len() < PIECE_SIZE).map(File::as_raw_fd)
+    /// What to wait on for more input, if there is room for it or a byte is sought in it.
+    pub fn awaited(&self, sought: Option<u8>) -> Option<RawFd> {
+        let is_wanted = sought.is_some() || self.inbox.len() < PIECE_SIZE;
+
+        self.source.as_ref().filter(|_| is_wanted).map(File::as_raw_fd)
     }
 
     /// Once that is ready. Says whether the byte `sought` came.
@@ -116,6 +121,7 @@ impl Port {
         match self.source.as_mut().map(|source| source.read(&mut piece)) {
             Some(Ok(size)) if size > 0 => {
                 self.inbox.extend(&piece[..size]);
+                self.inbox.truncate(TYPED_AHEAD_LIMIT);
                 return sought.map_or(false, |byte| piece[..size].contains(&byte));
             }
             Some(Err(error)) if is_passing(&error) => {}
