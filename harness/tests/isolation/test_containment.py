@@ -70,7 +70,8 @@ def test_an_endless_loop_is_preempted(machine: Machine, bystander: Holder) -> No
 
 
 def test_ring_0_is_preempted_with_its_interrupts_off(machine: Machine) -> None:
-    assert launch_intruder(machine, "spin", options=("--timeout", 1)).returncode == TIMED_OUT
+    limit = 1 if machine.kind.name == "amd" else 5  # on Bochs the launch alone takes over a second
+    assert launch_intruder(machine, "spin", options=("--timeout", limit)).returncode == TIMED_OUT
 
 
 def test_control_without_preemption_a_loop_stops_linux(

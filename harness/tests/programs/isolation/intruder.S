@@ -77,9 +77,10 @@
         ud2
         .endm
 
+        /* Bochs needs the CLI on each lap: see docs/untested.md. */
         .macro attempt_spin
-        cli
-        jmp .
+1:      cli
+        jmp 1b
         .endm
 
 /* A call that the monitor refuses for its caller is passed on as forbidden. */

@@ -21,8 +21,10 @@
         ud2
         .endm
 
+        /* Bochs needs the CLI on each lap: see docs/untested.md. */
         .macro guest_spins
-        jmp .
+1:      cli
+        jmp 1b
         .endm
 
         .macro guest_writes_past_its_memory
