@@ -41,6 +41,22 @@ static bool keep_leaf(struct kvm_cpuid_entry2 *leaf)
            (leaf->function & LEAF_RANGE_MASK) != AMPHIBOX_CPUID_SIGNATURE;
 }
 
+/*
+ * A guest sets XCR0 itself. But QEMU's SVM does not intercept XSETBV, so KVM would put back its
+ * first value on each entry, and XSAVE would then leave out the vector registers.
+ */
+static bool enable_components(int vcpu, const struct leaves *leaves)
+{
+    struct kvm_xcrs registers = {.nr_xcrs = 1};
+
+    for (size_t index = 0; index < leaves->count; index++) {
+        if (leaves->entries[index].function == CPUID_XSAVE && leaves->entries[index].index == 0) {
+            registers.xcrs[0].value = leaves->entries[index].eax;
+        }
+    }
+    return registers.xcrs[0].value == 0 || ioctl(vcpu, KVM_SET_XCRS, &registers) == 0;
+}
+
 static bool set_leaves(int vcpu, struct vcpu_order order)
 {
     struct leaves leaves = {.count = LEAF_LIMIT};
@@ -68,7 +84,7 @@ static bool set_leaves(int vcpu, struct vcpu_order order)
 
     struct kvm_enable_cap strictness = {.cap = KVM_CAP_ENFORCE_PV_FEATURE_CPUID, .args = {1}};
 
-    return ioctl(vcpu, KVM_SET_CPUID2, &leaves) == 0 &&
+    return ioctl(vcpu, KVM_SET_CPUID2, &leaves) == 0 && enable_components(vcpu, &leaves) &&
            ioctl(vcpu, KVM_ENABLE_CAP, &strictness) == 0;
 }
 
