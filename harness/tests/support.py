@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import threading
 import time
@@ -159,6 +160,11 @@ class Machine:
 
     def shell(self, script: str, *arguments: Argument, **options: Any) -> Result:
         return self.os("--", "sh", "-c", script, "sh", *arguments, **options)
+
+    def free_memory(self) -> int:
+        """In bytes. MemFree would leave out the free pages that each CPU keeps at hand."""
+        zones = self.os("--", "cat", "/proc/zoneinfo").stdout
+        return sum(map(int, re.findall(rb"(?:pages free|count:) +(\d+)", zones))) * 4096
 
     @contextmanager
     def start(

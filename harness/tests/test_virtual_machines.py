@@ -2,7 +2,6 @@
 
 import os
 import pty
-import re
 import socket
 import termios
 
@@ -16,7 +15,7 @@ VMLINUX, VMLINUZ = BUILD / "vmlinux", BUILD / "kernel/vmlinuz"
 
 # Linux spends most of an emulated boot on checking itself.
 QUICKLY = "cryptomgr.notests rodata=off mitigations=off"
-FRAME_KILOBYTES = 2048
+FRAME = 2 << 20
 
 
 def linux(*options, kernel=VMLINUX, append=""):
@@ -120,10 +119,6 @@ def test_its_memory_starts_as_zeros(jailer):
     assert [jailer.amphibox(*guest("inspects")).stdout for _ in range(2)] == [b"!0", b"!0"]
 
 
-def free_kilobytes(machine):
-    return int(re.search(rb"MemFree: *(\d+)", machine.shell("cat /proc/meminfo").stdout)[1])
-
-
 def test_a_triple_fault_ends_that_machine_alone_and_its_memory_returns(jailer):
     with (
         jailer.start("run", BUSYBOX, "cat") as sandbox,
@@ -132,13 +127,13 @@ def test_a_triple_fault_ends_that_machine_alone_and_its_memory_returns(jailer):
         sandbox.stdin.write(b"x")
         sandbox.stdin.flush()
         assert (sandbox.stdout.read(1), neighbour.stdout.read(1)) == (b"x", b"!")
-        before = free_kilobytes(jailer)
+        before = jailer.free_memory()
         with jailer.start(*guest("spins", "--memory", "64M")) as control:
             assert control.stdout.read(1) == b"!"
-            assert free_kilobytes(jailer) < before - 24 * FRAME_KILOBYTES
+            assert jailer.free_memory() < before - 24 * FRAME
         result = jailer.amphibox(*guest("faults", "--memory", "64M"))
         assert (result.returncode, b"it had a triple fault" in result.stderr) == (125, True)
-        wait_until(lambda: free_kilobytes(jailer) > before - 4 * FRAME_KILOBYTES)
+        wait_until(lambda: jailer.free_memory() > before - 4 * FRAME)
         assert sandbox.communicate(b"alive") == (b"alive", b"")
         assert neighbour.poll() is None
 

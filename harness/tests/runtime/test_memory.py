@@ -1,6 +1,5 @@
 """Address spaces, mapped files, System V objects, and memory that comes and goes."""
 
-import re
 import signal
 
 import pytest
@@ -76,16 +75,11 @@ def test_stores_reach_a_granted_file(machine, scratch, last_cause):
 
 
 def test_linux_gets_freed_memory_back(machine):
-    def free_mebibytes():
-        """MemFree leaves out the free pages that each CPU keeps at hand."""
-        text = machine.os("--", "cat", "/proc/zoneinfo").stdout.decode()
-        return sum(map(int, re.findall(r"(?:pages free|count:) +(\d+)", text))) * PAGE // MEBIBYTE
-
     with machine.start("run", "--", LIMITS, "giving_back") as process:
         readings = []
         for _ in range(3):
             assert process.stdout.readline() == b"waiting\n"
-            readings.append(free_mebibytes())
+            readings.append(machine.free_memory() // MEBIBYTE)
             resume(process)
         assert process.stdout.read() == b"passed\n"
     before, full, after = readings
