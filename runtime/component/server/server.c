@@ -74,6 +74,8 @@ static uint64_t call_function(uint64_t target, const uint64_t *word)
         return (uintptr_t)callback_stubs[word[0]];
     case SERVER_EXIT:
         exit(EXIT_SUCCESS);
+    case 0:
+        abort();
     default:
         return ((any_function *)target)(word[0], word[1], word[2], word[3], word[4], word[5],
                                         word[6], word[7], word[8], word[9], word[10], word[11],

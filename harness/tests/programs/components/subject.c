@@ -95,7 +95,7 @@ uint64_t meet(uint64_t parties)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static pthread_cond_t arrival = PTHREAD_COND_INITIALIZER;
-    static uint64_t arrived;
+    static volatile uint64_t arrived;
 
     pthread_mutex_lock(&lock);
 
