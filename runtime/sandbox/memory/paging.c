@@ -8,6 +8,7 @@
 #include "sandbox/memory/internal.h"
 
 #define TABLE_ENTRIES 512
+#define GROUP_ENTRIES 8 /* most are empty, so a search tests this many at once */
 #define PAGE_SHIFT 12
 #define LEVEL_SHIFT 9
 #define LEAF_TABLE_SHIFT (PAGE_SHIFT + LEVEL_SHIFT)
@@ -151,14 +152,18 @@ static uint64_t with_protection(uint64_t address, uint64_t entry, int protection
     return (protection & PROT_EXEC) != 0 ? entry : entry | ENTRY_NO_EXECUTE;
 }
 
+static uint64_t descend(uint64_t entry, uint64_t address, unsigned shift)
+{
+    return entry != 0 ? ((const uint64_t *)entry_target(entry))[table_index(address, shift)] : 0;
+}
+
 char *paging_lookup(const struct space *space, uint64_t address, int access)
 {
     uint64_t entry = address < USER_END ? space->root_table[table_index(address, ROOT_SHIFT)] : 0;
 
-    for (unsigned shift = ROOT_SHIFT; shift > PAGE_SHIFT && entry != 0;) {
-        shift -= LEVEL_SHIFT;
-        entry = ((const uint64_t *)entry_target(entry))[table_index(address, shift)];
-    }
+    entry = descend(entry, address, LEAF_TABLE_SHIFT + LEVEL_SHIFT);
+    entry = descend(entry, address, LEAF_TABLE_SHIFT);
+    entry = descend(entry, address, PAGE_SHIFT);
     if (entry == 0 || (access != PROT_NONE && (entry & ENTRY_USER) == 0) ||
         (access == PROT_WRITE && (entry & ENTRY_WRITABLE) == 0) ||
         (access == PROT_EXEC && (entry & ENTRY_NO_EXECUTE) != 0)) {
@@ -212,10 +217,16 @@ void paging_protect(struct space *space, uint64_t start, uint64_t end, int prote
     }
 }
 
+static inline bool group_is_empty(const uint64_t *group)
+{
+    return (group[0] | group[1] | group[2] | group[3] | group[4] | group[5] | group[6] |
+            group[7]) == 0;
+}
+
 static bool is_empty(const uint64_t *table)
 {
-    for (size_t index = 0; index < TABLE_ENTRIES; index++) {
-        if (table[index] != 0) {
+    for (size_t index = 0; index < TABLE_ENTRIES; index += GROUP_ENTRIES) {
+        if (!group_is_empty(&table[index])) {
             return false;
         }
     }
@@ -258,13 +269,46 @@ void paging_discard(struct space *space, uint64_t start, uint64_t end)
     }
 }
 
+/* Frees a table, and with `free_lower` what its first entries lead to. */
+static inline void free_table(const uint64_t *table, size_t count, void (*free_lower)(const void *))
+{
+    for (const uint64_t *group = table; group < table + count; group += GROUP_ENTRIES) {
+        if (group_is_empty(group)) {
+            continue;
+        }
+        for (size_t index = 0; index < GROUP_ENTRIES; index++) {
+            if (group[index] != 0) {
+                free_lower(entry_target(group[index]));
+            }
+        }
+    }
+    page_free(table);
+}
+
+static void free_leaf_table(const void *table)
+{
+    free_table(table, TABLE_ENTRIES, page_free);
+}
+
+static void free_middle_table(const void *table)
+{
+    free_table(table, TABLE_ENTRIES, free_leaf_table);
+}
+
+static void free_upper_table(const void *table)
+{
+    free_table(table, TABLE_ENTRIES, free_middle_table);
+}
+
 void paging_destroy(struct space *space)
 {
     if (space == current_space()) {
         space_activate(NULL);
     }
-    paging_discard(space, 0, USER_END + PAGE_SIZE);
-    page_free(space->root_table);
+    if (space_is_live_elsewhere(space)) {
+        paging_discard(space, 0, USER_END + PAGE_SIZE);
+    }
+    free_table(space->root_table, TABLE_ENTRIES / 2, free_upper_table);
 }
 
 bool paging_copy(struct space *from, struct space *to, const struct region *region)
