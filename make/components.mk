@@ -10,7 +10,8 @@ PACKAGE_FILE := $(BUILD)/lib/pkgconfig/amphibox.pc
 
 $(RUNTIME_BUILD)/host/%.o: % make/components.mk
 	@mkdir -p $(@D)
-	$(CC) $(COMPONENT_FLAGS) $(LAUNCHER_BUILD_FLAGS) -fPIC -fvisibility=hidden -c $< -o $@
+	$(CC) $(COMPONENT_FLAGS) $(LAUNCHER_BUILD_FLAGS) $(TUNING_FLAGS) -fPIC -fvisibility=hidden \
+		-c $< -o $@
 
 $(RUNTIME_BUILD)/host/%.compcert.o: % make/components.mk $(COMPCERT_INPUTS)
 	$(COMPCERT) $(RUNTIME_COMPCERT_FLAGS) -fpic

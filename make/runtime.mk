@@ -35,9 +35,12 @@ LAUNCHER_SOURCES := $(sort $(shell find runtime/launcher -name '*.c') $(RUNTIME_
 	runtime/secure/refusals.c extracted/c/marshal_callee.c extracted/c/trace_table.c
 LAUNCHER_OBJECTS := $(call runtime-objects,launcher,$(LAUNCHER_SOURCES))
 
+# Each call passes over its six arguments several times.
+$(RUNTIME_BUILD)/%/marshal_caller.c.o $(RUNTIME_BUILD)/%/marshal_callee.c.o: TUNING_FLAGS := -O3
+
 $(RUNTIME_BUILD)/sandbox/%.o: % make/runtime.mk
 	@mkdir -p $(@D)
-	$(CC) $(SANDBOX_FLAGS) $(SANDBOX_BUILD_FLAGS) -c $< -o $@
+	$(CC) $(SANDBOX_FLAGS) $(SANDBOX_BUILD_FLAGS) $(TUNING_FLAGS) -c $< -o $@
 
 $(RUNTIME_BUILD)/sandbox/%.compcert.o: % make/runtime.mk $(COMPCERT_INPUTS)
 	$(COMPCERT) $(RUNTIME_COMPCERT_FLAGS) -DAMPHIBOX_SANDBOX -fno-pie
@@ -56,7 +59,7 @@ $(BUILD)/runtime.bin: $(RUNTIME_BUILD)/runtime.elf
 
 $(RUNTIME_BUILD)/launcher/%.o: % make/runtime.mk
 	@mkdir -p $(@D)
-	$(CC) $(RUNTIME_FLAGS) $(LAUNCHER_BUILD_FLAGS) -c $< -o $@
+	$(CC) $(RUNTIME_FLAGS) $(LAUNCHER_BUILD_FLAGS) $(TUNING_FLAGS) -c $< -o $@
 
 $(RUNTIME_BUILD)/launcher/%.compcert.o: % make/runtime.mk $(COMPCERT_INPUTS)
 	$(COMPCERT) $(RUNTIME_COMPCERT_FLAGS) -fpie

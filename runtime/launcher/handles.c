@@ -32,6 +32,7 @@ void handle_use(struct handle_set *set, uint64_t number)
 
     users[number] += (*word & bit) == 0;
     *word |= bit;
+    set->words_in_use |= UINT64_C(1) << number / SET_WORD_BITS;
 }
 
 void handle_reserve(struct handle_set *set, uint64_t number)
@@ -57,7 +58,9 @@ void handle_close(uint64_t number)
 
 void handles_release(struct handle_set *set)
 {
-    for (size_t index = 0; index < HANDLE_LIMIT / SET_WORD_BITS; index++) {
+    for (; set->words_in_use != 0; set->words_in_use &= set->words_in_use - 1) {
+        const size_t index = (size_t)__builtin_ctzll(set->words_in_use);
+
         for (uint64_t *word = &set->words[index]; *word != 0; *word &= *word - 1) {
             users[index * SET_WORD_BITS + (size_t)__builtin_ctzll(*word)]--;
         }

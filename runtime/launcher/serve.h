@@ -15,7 +15,10 @@
 /* The handles that one call uses. None of them can be closed or given out until it lets go. */
 struct handle_set {
     uint64_t words[HANDLE_LIMIT / SET_WORD_BITS];
+    uint64_t words_in_use; /* a bit for each */
 };
+
+_Static_assert(HANDLE_LIMIT <= SET_WORD_BITS * SET_WORD_BITS, "one word has a bit for each word");
 
 struct opened_path {
     const struct grant *grant; /* null if nothing is open */
