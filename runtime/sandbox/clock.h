@@ -8,6 +8,8 @@
 #include <sys/time.h>
 #include <time.h>
 
+#include "sandbox/machine.h"
+
 #define NANOSECONDS_PER_SECOND 1000000000L
 #define NANOSECONDS_PER_MILLISECOND 1000000
 #define NANOSECONDS_PER_MICROSECOND 1000
@@ -22,8 +24,24 @@
 
 void clock_start(void);
 
-/* Monotonic, from the TSC. It makes no exit, and Linux has no say in it. */
-uint64_t clock_now(void);
+#define FRACTION_BITS 32
+
+/*
+ * Monotonic, from the TSC. It makes no exit, and Linux has no say in it. The counters of two CPUs
+ * may differ a little, and RDTSC may run ahead of the taking of the lock.
+ */
+static inline uint64_t clock_now(void)
+{
+    extern uint64_t nanoseconds_per_cycle;
+    extern uint64_t most_cycles;
+    extern uint64_t latest_reading;
+
+    const unsigned __int128 cycles = smaller(cpu_cycles(), most_cycles);
+
+    latest_reading =
+        larger(latest_reading, (uint64_t)(cycles * nanoseconds_per_cycle >> FRACTION_BITS));
+    return latest_reading;
+}
 
 /* A value of the TSC at which the deadline has passed. */
 uint64_t clock_to_cycles(uint64_t deadline);
@@ -78,7 +96,12 @@ static inline bool alarm_is_set(const struct alarm *alarm)
 /* Rings those that are due, each once it is no longer set. */
 void alarms_run(void);
 
-/* The earliest deadline, or NO_DEADLINE. */
-uint64_t alarms_next(void);
+/* The earliest deadline, or NO_DEADLINE. Each entry from the program asks for it. */
+static inline uint64_t alarms_next(void)
+{
+    extern struct alarm *earliest_alarm;
+
+    return earliest_alarm != NULL ? earliest_alarm->deadline : NO_DEADLINE;
+}
 
 #endif

@@ -95,11 +95,8 @@ static bool sleep_for_lock(uint64_t own_bit)
     return has_lock;
 }
 
-void runtime_lock(void)
+void cpus_take_lock(void)
 {
-    if (cpu_count == 1) {
-        return;
-    }
     unsigned number = cpu_number();
 
     while (!spin_for_lock() && !sleep_for_lock(VCPU_BIT(number))) {
@@ -123,11 +120,8 @@ static uint64_t take_sleeper(unsigned number)
     return chosen;
 }
 
-void runtime_unlock(void)
+void cpus_give_lock(void)
 {
-    if (cpu_count == 1) {
-        return;
-    }
     unsigned number = this_cpu->number;
     uint64_t woken = to_wake;
     uint64_t kicked = to_kick;

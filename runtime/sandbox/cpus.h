@@ -16,6 +16,7 @@ struct cpu {
     struct thread *idle_thread; /* it has no program, and runs when no other thread can */
     struct thread *ended;       /* its stack is freed once the vCPU has left it */
     uint64_t charged_until;
+    uint64_t unbilled_user, unbilled_system; /* its thread's time, not yet in any usage */
     uint64_t next_tick;
     uint64_t timer_deadline;
     unsigned number;
@@ -48,11 +49,24 @@ void cpu_admit(const struct cpu *cpu, void *stack);
 /* Whether a further vCPU has begun. */
 bool cpus_have_company(void);
 
+void cpus_take_lock(void);
+void cpus_give_lock(void);
+
 /* Until it has the lock, a vCPU touches nothing in the heap but the stack that it is on. */
-void runtime_lock(void);
+static inline void runtime_lock(void)
+{
+    if (cpu_count > 1) {
+        cpus_take_lock();
+    }
+}
 
 /* Also sends the wake-ups and kicks that are due, so that no vCPU comes only to find it held. */
-void runtime_unlock(void);
+static inline void runtime_unlock(void)
+{
+    if (cpu_count > 1) {
+        cpus_give_lock();
+    }
+}
 
 /* Lets go of the lock until a wake-up, the deadline or an event outside. It may return sooner. */
 void cpu_sleep(uint64_t deadline);

@@ -8,6 +8,12 @@
 /* Ends the sandbox if its manifest asks for debugging and the hypervisor's flag is not set. */
 void debug_start(void);
 
+/* While it is false, the hooks for calls, traps and pauses do nothing and can be passed over. */
+extern bool is_observed;
+
+/* For --stats. */
+extern uint64_t call_counts[FIRST_SERVICE];
+
 /* None of these sleeps. */
 void debug_call(uint32_t number, const uint64_t *argument);
 void debug_return(uint32_t number, const uint64_t *argument, int64_t result);

@@ -47,7 +47,7 @@ vector_stubs:
     push $0
     .endif
     push $vector
-    jmp save_registers
+    jmp save_event
     .balign VECTOR_STUB_SIZE
     vector = vector + 1
     .endr
@@ -67,19 +67,28 @@ system_call_stubs:
     words = words + CACHE_LINE_SIZE
     .endr
 
+    .macro push_registers
+    .irp register, rcx, rax, rdx, rbx, rbp, rsi, rdi, r15, r14, r13, r12, r11, r10, r9, r8
+    push %\register
+    .endr
+    mov %rsp, %rdi
+    .endm
+
+save_event:
+    push_registers
+    cld
+    call handle_event
+    jmp resume_program
+
+    /* SYSCALL has cleared the direction flag. */
 save_system_call:
     push %r11
     push $SELECTOR_PROGRAM_CODE
     push %rcx
     push $0
     push $VECTOR_SYSTEM_CALL
-save_registers:
-    .irp register, rcx, rax, rdx, rbx, rbp, rsi, rdi, r15, r14, r13, r12, r11, r10, r9, r8
-    push %\register
-    .endr
-    cld
-    mov %rsp, %rdi
-    call handle_entry
+    push_registers
+    call handle_system_call
 
     /* IRET rather than SYSRET, as a signal's return must restore RCX and R11 too. */
 resume_program:

@@ -151,7 +151,8 @@ static inline _Noreturn void finish(enum ending ending, uint64_t code)
 /* Called from entry.S. The first gives the registers with which the first program starts. */
 struct registers *runtime_main(void);
 void further_cpu_main(void);
-void handle_entry(struct registers *registers);
+void handle_system_call(struct registers *registers);
+void handle_event(struct registers *registers);
 
 /* entry.S */
 

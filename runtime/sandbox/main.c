@@ -13,7 +13,7 @@
 #include "sandbox/process.h"
 #include "sandbox/routing.h"
 #include "sandbox/secure_folders.h"
-#include "sandbox/tasks/internal.h"
+#include "sandbox/tasks/turns.h"
 
 /* APM vol. 2, 8.4.2. */
 #define FAULT_ON_WRITE 0x2
@@ -79,13 +79,14 @@ void further_cpu_main(void)
     cpu_start();
 }
 
-static int64_t dispatch(uint32_t number, const uint64_t *argument)
+static inline int64_t dispatch(uint32_t number, const uint64_t *argument)
 {
     if (number >= FIRST_SERVICE) {
         return component_call(number, argument);
     }
     const struct row *row = &rows[number];
 
+    call_counts[number]++;
     if (row->handler != NULL) {
         return row->handler(argument);
     }
@@ -100,6 +101,9 @@ static int64_t system_call(uint32_t number, const struct registers *registers)
     const uint64_t argument[ARGUMENT_COUNT] = {registers->rdi, registers->rsi, registers->rdx,
                                                registers->r10, registers->r8,  registers->r9};
 
+    if (!is_observed) {
+        return dispatch(number, argument);
+    }
     debug_call(number, argument);
 
     int64_t result = dispatch(number, argument);
@@ -164,16 +168,28 @@ int64_t call_persist(int64_t result)
     return (int64_t)program_registers()->rax;
 }
 
-void prepare_return(int64_t interrupted_call)
+static inline bool is_undisturbed(void)
 {
-    struct registers *registers = program_registers();
+    return !thread_is_recalled() && signals_are_quiet(&current_thread()->signals);
+}
 
+static __attribute__((cold, noinline)) void attend_to_thread(struct registers *registers,
+                                                             int64_t interrupted_call)
+{
     do {
         debug_hold();
         thread_obey_recall();
         signals_deliver(registers, interrupted_call);
         interrupted_call = NO_CALL;
     } while (thread_is_recalled() || debug_pause());
+}
+
+static inline __attribute__((always_inline)) void leave(struct registers *registers,
+                                                        int64_t interrupted_call)
+{
+    if (interrupted_call != NO_CALL || is_observed || !is_undisturbed()) {
+        attend_to_thread(registers, interrupted_call);
+    }
 
     /* A signal can name any address, and IRET to one that is not canonical faults in ring 0. */
     if (registers->rip > USER_END) {
@@ -182,29 +198,47 @@ void prepare_return(int64_t interrupted_call)
     scheduler_leave();
 }
 
-void handle_entry(struct registers *registers)
+void prepare_return(int64_t interrupted_call)
+{
+    leave(program_registers(), interrupted_call);
+}
+
+void handle_system_call(struct registers *registers)
 {
     int64_t interrupted_call = NO_CALL;
 
-    if (registers->cs != SELECTOR_PROGRAM_CODE) {
-        finish(ENDING_RUNTIME_FAULT, registers->vector);
-    }
     scheduler_enter();
-
-    bool is_for_gdb = debug_takes_trap(registers);
-
-    if (registers->vector == VECTOR_SYSTEM_CALL && signal_is_ready()) {
+    if (is_observed) {
+        debug_takes_trap(registers);
+    }
+    if (cpu_count > 1 && signal_is_ready()) {
         /* Another vCPU has sent it. It goes first, or a fork could escape a kill of its group. */
         registers->rip -= SYSCALL_INSTRUCTION_SIZE;
-    } else if (registers->vector == VECTOR_SYSTEM_CALL) {
+    } else {
         uint32_t number = (uint32_t)registers->rax;
         int64_t result = system_call(number, registers);
 
         registers->rax = (uint64_t)result;
         interrupted_call = result == -EINTR ? (int64_t)number : NO_CALL;
-    } else if (registers->vector != AMPHIBOX_TIMER_VECTOR && !is_for_gdb) {
+    }
+    scheduler_preempt();
+    leave(registers, interrupted_call);
+}
+
+void handle_event(struct registers *registers)
+{
+    if (registers->cs != SELECTOR_PROGRAM_CODE) {
+        finish(ENDING_RUNTIME_FAULT, registers->vector);
+    }
+    scheduler_enter();
+
+    bool is_for_gdb = is_observed && debug_takes_trap(registers);
+
+    if (registers->vector == AMPHIBOX_TIMER_VECTOR) {
+        cpu_timer_fired();
+    } else if (!is_for_gdb) {
         exception(registers);
     }
-    scheduler_preempt(registers->vector == AMPHIBOX_TIMER_VECTOR);
-    prepare_return(interrupted_call);
+    scheduler_preempt();
+    prepare_return(NO_CALL);
 }

@@ -47,6 +47,14 @@ struct thread_signals {
     stack_t alternate_stack;
 };
 
+/* If so, signals_deliver has nothing to do after a call that was not interrupted. */
+static inline bool signals_are_quiet(const struct thread_signals *signals)
+{
+    return (signals->is_chosen | signals->mask_is_temporary | signals->call_is_timed |
+            signals->call_resumes) == 0 &&
+           (signals->pending.set & ~signals->blocked) == 0;
+}
+
 struct process_signals {
     struct pending pending;
     uint64_t handled;
@@ -115,7 +123,7 @@ void signals_watch_outside(uint64_t survived, uint64_t caught);
 void signals_arrive(uint64_t from_linux);
 
 /* While the first holds, even a lone thread needs ticks, and each calls the second. */
-bool signals_want_ticks(void);
+extern bool signals_want_ticks;
 void signals_on_timer(void);
 
 /* The lives of threads and processes. */

@@ -10,9 +10,10 @@
 #include "sandbox/process.h"
 
 bool has_gdb;
+bool is_observed;
 static bool is_traced;
 
-static uint64_t call_counts[FIRST_SERVICE];
+uint64_t call_counts[FIRST_SERVICE];
 
 /* A conversation keeps the runtime's lock, so one of each is enough. */
 static struct debug_event event;
@@ -31,7 +32,8 @@ void debug_start(void)
 {
     is_traced = manifest_next(RECORD_TRACE, NULL) != NULL;
     has_gdb = manifest_next(RECORD_GDB, NULL) != NULL;
-    if ((is_traced || has_gdb) && !flag_is_set()) {
+    is_observed = is_traced || has_gdb;
+    if (is_observed && !flag_is_set()) {
         finish(ENDING_NOT_DEBUG, 0);
     }
     if (has_gdb) {
@@ -115,9 +117,6 @@ static void tell_of_call(enum event_kind kind, uint32_t number, const uint64_t *
 
 void debug_call(uint32_t number, const uint64_t *argument)
 {
-    if (number < FIRST_SERVICE) {
-        call_counts[number]++;
-    }
     tell_of_call(EVENT_CALL, number, argument, 0);
 }
 

@@ -15,6 +15,8 @@ static uint64_t wanted;
 
 static uint64_t collected_at;
 
+bool signals_want_ticks;
+
 void signals_watch_outside(uint64_t survived, uint64_t caught)
 {
     survived = (survived | caught) & OUTSIDE_SIGNALS;
@@ -22,6 +24,7 @@ void signals_watch_outside(uint64_t survived, uint64_t caught)
     if ((survived & ~watched) != 0 || (caught & ~wanted) != 0) {
         watched |= survived;
         wanted |= caught;
+        signals_want_ticks = true;
         FORWARD(FORM_WATCH_SIGNALS, watched, wanted);
     }
 }
@@ -42,11 +45,6 @@ void signals_arrive(uint64_t from_linux)
             signal_send_process(first_process, &information);
         }
     }
-}
-
-bool signals_want_ticks(void)
-{
-    return watched != 0;
 }
 
 /* Signals come in with replies, so a program that only computes must ask now and then. */

@@ -34,13 +34,6 @@ _Noreturn void thread_retire(void);
 /* Called from entry.S, the first time that a thread gets the CPU. */
 void thread_begin(void);
 
-/* The first thing on entering the runtime, and the last before leaving it: they hold its lock. */
-void scheduler_enter(void);
-void scheduler_leave(void);
-
-/* Lets other threads run if it is their turn. */
-void scheduler_preempt(bool timer_fired);
-
 /* main.c */
 
 /* Whatever is due before the program goes on. `interrupted_call` is as for signals_deliver. */

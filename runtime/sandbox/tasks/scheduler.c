@@ -6,7 +6,7 @@
 #include "sandbox/component.h"
 #include "sandbox/forward.h"
 #include "sandbox/handlers.h"
-#include "sandbox/tasks/internal.h"
+#include "sandbox/tasks/turns.h"
 
 /* The cost of a nanosecond at niceness 0. Each step makes it a quarter dearer, as in Linux. */
 #define USUAL_COST 1024
@@ -40,22 +40,24 @@ static uint64_t furthest_behind(uint64_t time)
     return first_ready != NULL ? smaller(time, first_ready->virtual_time) : time;
 }
 
-static void charge(struct cpu *cpu, bool to_program)
+static void bill(struct cpu *cpu)
 {
     struct thread *thread = cpu->thread;
-    uint64_t now = clock_now();
-    uint64_t spent = now - cpu->charged_until;
 
-    cpu->charged_until = now;
-    if (to_program) {
-        thread->usage.user += spent;
-        thread->process->usage.user += spent;
-    } else {
-        thread->usage.system += spent;
-        thread->process->usage.system += spent;
-    }
-    thread->virtual_time += spent * thread->cost / USUAL_COST;
+    thread->usage.user += cpu->unbilled_user;
+    thread->process->usage.user += cpu->unbilled_user;
+    thread->usage.system += cpu->unbilled_system;
+    thread->process->usage.system += cpu->unbilled_system;
+    thread->virtual_time += (cpu->unbilled_user + cpu->unbilled_system) * thread->cost / USUAL_COST;
+    cpu->unbilled_user = 0;
+    cpu->unbilled_system = 0;
     virtual_floor = larger(virtual_floor, furthest_behind(thread->virtual_time));
+}
+
+static void charge(struct cpu *cpu, bool to_program)
+{
+    tally(cpu, to_program ? &cpu->unbilled_user : &cpu->unbilled_system);
+    bill(cpu);
 }
 
 void usage_update(void)
@@ -76,11 +78,6 @@ static void make_ready(struct thread *thread)
     }
     thread->next_ready = *link;
     *link = thread;
-}
-
-static bool may_run_here(const struct thread *thread)
-{
-    return (thread->affinity & VCPU_BIT(this_cpu->number)) != 0;
 }
 
 /* The link to the first ready thread that this vCPU may run. It holds null if there is none. */
@@ -106,6 +103,9 @@ static void kick_if_elsewhere(const struct thread *thread)
 void thread_wake(struct thread *thread)
 {
     if (thread->is_asleep) {
+        if (!this_cpu->is_idle) {
+            bill(this_cpu); /* for the floor */
+        }
         thread->is_asleep = false;
         thread->virtual_time = larger(thread->virtual_time, virtual_floor);
         make_ready(thread);
@@ -135,8 +135,7 @@ bool others_may_run(void)
     return task_count > 1 || alarms_next() != NO_DEADLINE || is_component;
 }
 
-/* Before the lock is let go: each ready thread gets an idle vCPU, as far as they reach. */
-static void enlist_idle_cpus(void)
+void enlist_idle_cpus(void)
 {
     uint64_t unclaimed = idle_cpus;
 
@@ -319,28 +318,11 @@ int64_t call_sched_yield(const uint64_t *argument)
     return 0;
 }
 
-static uint64_t next_tick(void)
+void scheduler_reconsider(void)
 {
-    return task_count > 1 || signals_want_ticks() ? this_cpu->next_tick : NO_DEADLINE;
-}
-
-void scheduler_enter(void)
-{
-    runtime_lock();
-    charge(this_cpu, true);
-}
-
-void scheduler_preempt(bool timer_fired)
-{
-    if (timer_fired) {
-        cpu_timer_fired();
-    }
     if (!may_run_here(current_thread())) {
         charge(this_cpu, false);
         give_way();
-        return;
-    }
-    if (this_cpu->charged_until < smaller(alarms_next(), next_tick())) {
         return;
     }
     if (this_cpu->charged_until >= next_tick()) {
@@ -356,12 +338,4 @@ void scheduler_preempt(bool timer_fired)
     if (rival != NULL && rival->virtual_time <= current_thread()->virtual_time) {
         give_way();
     }
-}
-
-void scheduler_leave(void)
-{
-    cpu_set_timer(smaller(alarms_next(), next_tick()));
-    charge(this_cpu, false);
-    enlist_idle_cpus();
-    runtime_unlock();
 }

@@ -1,7 +1,7 @@
 /* Functions to call at given times, in a list with the earliest first. */
 #include "sandbox/clock.h"
 
-static struct alarm *earliest;
+struct alarm *earliest_alarm;
 
 void alarm_cancel(struct alarm *alarm)
 {
@@ -17,7 +17,7 @@ void alarm_cancel(struct alarm *alarm)
 
 void alarm_set(struct alarm *alarm, uint64_t deadline)
 {
-    struct alarm **link = &earliest;
+    struct alarm **link = &earliest_alarm;
 
     alarm_cancel(alarm);
     while (*link != NULL && (*link)->deadline <= deadline) {
@@ -36,15 +36,10 @@ void alarms_run(void)
 {
     uint64_t now = clock_now();
 
-    while (earliest != NULL && earliest->deadline <= now) {
-        struct alarm *due = earliest;
+    while (earliest_alarm != NULL && earliest_alarm->deadline <= now) {
+        struct alarm *due = earliest_alarm;
 
         alarm_cancel(due);
         due->ring(due);
     }
-}
-
-uint64_t alarms_next(void)
-{
-    return earliest != NULL ? earliest->deadline : NO_DEADLINE;
 }

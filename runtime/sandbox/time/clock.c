@@ -8,21 +8,28 @@
 #include "sandbox/forward.h"
 #include "sandbox/memory.h"
 
-#define FRACTION_BITS 32
 #define OFFSET_LIFETIME NANOSECONDS_PER_SECOND
 
 /* A step back of the time of day that is shorter than this is drift, and is waited out. */
 #define LONGEST_DRIFT (10 * (uint64_t)NANOSECONDS_PER_MILLISECOND)
 
 /* Both have FRACTION_BITS bits after the point. */
-static uint64_t nanoseconds_per_cycle;
+uint64_t nanoseconds_per_cycle;
 static uint64_t cycles_per_nanosecond;
 
-static uint64_t latest_reading;
+uint64_t most_cycles; /* they make no more than LONGEST_TIME */
+uint64_t latest_reading;
 
 static int64_t day_offset;
 static uint64_t day_offset_expires;
 static uint64_t latest_time_of_day;
+
+static uint64_t scale(uint64_t value, uint64_t factor)
+{
+    unsigned __int128 product = (unsigned __int128)value * factor >> FRACTION_BITS;
+
+    return product < LONGEST_TIME ? (uint64_t)product : LONGEST_TIME;
+}
 
 void clock_start(void)
 {
@@ -35,21 +42,7 @@ void clock_start(void)
     }
     nanoseconds_per_cycle = ((uint64_t)NANOSECONDS_PER_MILLISECOND << FRACTION_BITS) / kilohertz;
     cycles_per_nanosecond = UINT64_MAX / nanoseconds_per_cycle + 1;
-}
-
-static uint64_t scale(uint64_t value, uint64_t factor)
-{
-    unsigned __int128 product = (unsigned __int128)value * factor >> FRACTION_BITS;
-
-    return product < LONGEST_TIME ? (uint64_t)product : LONGEST_TIME;
-}
-
-/* The counters of two CPUs may differ a little, and RDTSC may run ahead of the taking of the lock.
- */
-uint64_t clock_now(void)
-{
-    latest_reading = larger(latest_reading, scale(cpu_cycles(), nanoseconds_per_cycle));
-    return latest_reading;
+    most_cycles = scale(LONGEST_TIME, cycles_per_nanosecond - 1);
 }
 
 uint64_t clock_to_cycles(uint64_t deadline)
