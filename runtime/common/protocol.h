@@ -88,6 +88,7 @@ enum ending {
     ENDING_HANDLER_FAILED, /* cause: an enum handler_failure */
     ENDING_BAD_ORDER,      /* from a component's host */
     ENDING_PRIVILEGED,     /* a component's SIGSEGV for an instruction that needs ring 0 */
+    ENDING_WRITE_LOST,     /* code: the error of a write that had been held back */
 };
 
 _Static_assert(FORM_COUNT <= ENDING_CODE_MASK, "a form fits in an ending's code");

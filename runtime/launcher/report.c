@@ -254,6 +254,9 @@ static _Noreturn void report_ending(uint64_t ending, int code)
     case ENDING_STREAM_FAILED:
         fail(STATUS_OWN_FAILURE, "the route of stream:%s: what it leads to cannot be opened",
              stream_names[code % STANDARD_STREAM_COUNT]);
+    case ENDING_WRITE_LOST:
+        fail(STATUS_OWN_FAILURE, "the program's last writes to a granted file were lost: %s",
+             strerror((int)code));
     case ENDING_BAD_MANIFEST:
         fail(STATUS_OWN_FAILURE, "the service runtime refused its manifest; is it of this build?");
     case ENDING_UNSUITABLE_CPU:

@@ -66,6 +66,7 @@ struct file {
     int64_t offset; /* Linux keeps that of a forwarded file */
     char *path;     /* canonical; null for a stream or a pipe */
 
+    int write_error; /* of bytes that were written behind, until the program has been told */
     bool is_read_in_order;
     bool owns_locks;    /* or it has asked for one */
     bool carries_locks; /* see files/locks.c; one of the references is for that */
@@ -238,6 +239,26 @@ extern const struct file_operations inside_operations;
 /* Gives back what was read ahead of this file, by any descriptor, before it changes or is locked.
  */
 void outside_settle(struct file *file);
+
+/* files/write_behind.c */
+
+extern struct file *file_in_run;
+
+void write_behind_end_run(void);
+
+/* Call it before anything else leaves the sandbox. */
+static inline void write_behind_settle(void)
+{
+    if (file_in_run != NULL) {
+        write_behind_end_run();
+    }
+}
+
+/* Sends what is held of this file. Gives, once, the error of any of its writes that came late. */
+int write_behind_flush(struct file *file);
+
+/* At the sandbox's end. Gives an error that no program was told of, or 0. */
+int write_behind_finish(void);
 
 /* files/view.c */
 

@@ -165,6 +165,8 @@ void mirror_settle(struct file *file);
 /* The same before fsync. It gives the error of a write-back that has not been reported yet. */
 int mirror_flush(struct file *file);
 
+bool file_is_mirrored(struct file *file);
+
 /* Call it after `size` bytes of a file have changed, at an offset or CURRENT_OFFSET. */
 void mirror_written(struct file *file, int64_t offset, uint64_t size);
 

@@ -6,6 +6,7 @@
 
 #include "common/rules.h"
 #include "sandbox/boundary/slots.h"
+#include "sandbox/files.h"
 #include "sandbox/memory.h"
 #include "sandbox/tasks.h"
 
@@ -211,6 +212,7 @@ static int64_t persist(enum form_name name, const uint64_t *words, unsigned mann
     int64_t result;
 
     do {
+        write_behind_settle();
         result = attempt(name, words, manner, workspace);
     } while (result == -EINTR && forms[name].result != RESULT_CLOSES && !is_interrupted());
     return result;

@@ -216,7 +216,11 @@ void descriptor_mark(uint64_t descriptor, bool close_on_execute)
 
 int64_t call_close(const uint64_t *argument)
 {
-    return descriptor_close(argument[0]);
+    struct file *file = descriptor_any_file(argument[0]);
+    int error = file != NULL ? write_behind_flush(file) : 0;
+    int64_t result = descriptor_close(argument[0]);
+
+    return error != 0 ? error : result;
 }
 
 int64_t call_close_range(const uint64_t *argument)

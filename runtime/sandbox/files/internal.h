@@ -162,4 +162,11 @@ int64_t pipe_await_room(struct file *file, bool may_wait);
 int64_t pipe_borrow(struct file *file, void *buffer, size_t size, bool may_wait);
 void pipe_consume(struct file *file, size_t size);
 
+/* files/outside_file.c: a write to a regular file of Linux's, made at once. */
+int64_t outside_send(struct file *file, struct transfer *transfer);
+
+/* files/write_behind.c: the same, which may be held back, and the end of such a file. */
+int64_t write_behind_send(struct file *file, struct transfer *transfer);
+void write_behind_release(struct file *file);
+
 #endif

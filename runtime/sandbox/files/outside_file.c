@@ -159,7 +159,7 @@ static int64_t send_all(struct file *file, struct transfer *transfer)
     }
 }
 
-static int64_t send_regular(struct file *file, struct transfer *transfer)
+int64_t outside_send(struct file *file, struct transfer *transfer)
 {
     int64_t offset = transfer->offset;
 
@@ -192,11 +192,12 @@ static void release_outside(struct file *file)
     if (ahead != NULL) {
         ahead->file = NULL;
     }
+    write_behind_release(file);
 }
 
 static const struct file_operations outside_operations = {
     .receive = receive_regular,
-    .send = send_regular,
+    .send = write_behind_send,
     .seek = seek_outside,
     .list = list_outside,
     .release = release_outside,

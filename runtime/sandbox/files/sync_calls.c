@@ -18,8 +18,9 @@ static int64_t synchronize(uint32_t number, const uint64_t *argument)
     if (!file_is_forwarded(file) && !S_ISREG(file->type) && !S_ISDIR(file->type)) {
         return -EINVAL;
     }
-    int error = mirror_flush(file);
+    int error = write_behind_flush(file);
 
+    error = error != 0 ? error : mirror_flush(file);
     if (node_is_stored(file->node)) {
         int outcome = stored_commit(file->node);
 

@@ -227,6 +227,11 @@ int mirror_commit(struct mirror *mirror)
     return (int)FORWARD(FORM_FDATASYNC, file_handle(mirror->writer));
 }
 
+bool file_is_mirrored(struct file *file)
+{
+    return mirror_of(file) != NULL;
+}
+
 void mirror_settle(struct file *file)
 {
     mirror_write_back(mirror_of(file));

@@ -15,6 +15,12 @@ void sandbox_end(enum ending ending, int code)
     console_end();
     mirrors_finish();
     secure_folders_end();
+
+    int error = write_behind_finish();
+
+    if (error != 0) {
+        finish(ENDING_WRITE_LOST, (uint64_t)-error);
+    }
     if (code != 0 && !was_told_to_stop && target_for(RULE_STREAM, "stderr") == TO_LINUX &&
         !routes_use(TO_CONSOLE)) {
         denials_report();

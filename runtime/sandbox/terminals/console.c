@@ -34,6 +34,7 @@ static union {
 
 static int exchange(enum console_command command)
 {
+    write_behind_settle();
     message.request.command = command;
     if (hypercall(AMPHIBOX_CALL_EXCHANGE, AMPHIBOX_CHANNEL_CONSOLE, physical_address(&message),
                   sizeof message.request, sizeof message.answer) != AMPHIBOX_OK) {
