@@ -10,7 +10,6 @@ from support import native, outcome, wait_until
 PASSED = (0, b"passed\n", b"")
 MAPPED_FILES = PROGRAMS / "mapped_files"
 LIMITS = PROGRAMS / "memory_limits"
-PAGE = 4096
 MEBIBYTE = 1 << 20
 
 
