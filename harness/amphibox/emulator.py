@@ -40,6 +40,8 @@ def review(configuration: Configuration) -> None:
             f"an emulated machine takes at most {SHARE_LIMIT} separate grants, not "
             f"{len(configuration.shares)}; grant a folder that holds them"
         )
+    if configuration.icount and configuration.kind != "amd":
+        raise AmphiboxError("--icount needs --machine amd, as it is a mode of QEMU")
     if configuration.tpm:
         _review_tpm(configuration)
         swtpm.warn_if_cpus_differ(configuration)

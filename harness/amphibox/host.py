@@ -72,6 +72,11 @@ def warn_of_devices() -> None:
             tell("this machine's IOMMU lets a device take a CPU out of the hypervisor")
 
 
+def refuse_icount(is_wanted: bool) -> None:
+    if is_wanted:
+        raise AmphiboxError("--icount needs --machine amd, as real hardware counts only cycles")
+
+
 def require_tpm() -> None:
     """Where /sys does not say, a sandbox still learns it from the hypervisor."""
     with suppress(OSError), open(PROTECTIONS, "rb") as file:

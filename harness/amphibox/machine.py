@@ -36,6 +36,7 @@ class Configuration(NamedTuple):
     tpm: bool = False
     consoles: Sequence[str] = ()  # the trusted console's devices, in the order of CONSOLES
     backend: str = "hypervisor"
+    icount: bool = False  # its clocks count instructions
 
     @property
     def total_mebibytes(self) -> int:

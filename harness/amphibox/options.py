@@ -40,6 +40,7 @@ class Options(argparse.Namespace):
     cpus: int | None
     backend: str | None
     firmware: str | None
+    icount: bool
     tpm: bool
     consoles: list[str]
     console: str | None
@@ -177,6 +178,7 @@ def add_machine_choice(parser: argparse.ArgumentParser, memory_help: str) -> Non
     parser.add_argument(
         "--firmware", choices=FIRMWARES, help="how the emulated machine boots (default bios)"
     )
+    add_icount_option(parser)
     parser.add_argument(
         "--tpm",
         action="store_true",
@@ -191,6 +193,15 @@ def add_machine_choice(parser: argparse.ArgumentParser, memory_help: str) -> Non
         choices=CONSOLES,
         help="boot with the trusted console on a serial port, or on the keyboard and the screen; "
         "`amphibox console` reaches it; on host, refuse unless it booted so",
+    )
+
+
+def add_icount_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--icount",
+        action="store_true",
+        help="on amd, make each instruction take one cycle and one nanosecond, so that RDTSC "
+        "counts instructions; idle time is skipped, so sleeps and time limits pass at once",
     )
 
 

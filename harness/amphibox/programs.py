@@ -154,6 +154,7 @@ def _launch_here(activity: str, options: Options, named: list[Endpoint], flags: 
 
 
 def review_host(options: Options) -> None:
+    host.refuse_icount(options.icount)
     if options.firmware:
         raise AmphiboxError("--firmware means nothing on --machine host, which has booted")
     if options.tpm:
@@ -258,6 +259,7 @@ def run_in_os(options: Options) -> int:
             raise AmphiboxError(
                 "--ro, --rw, --memory, --cpus and --firmware mean nothing to `os` on --machine host"
             )
+        host.refuse_icount(options.icount)
         if options.tpm:
             host.require_tpm()
         host.require_consoles(options.consoles)
@@ -296,6 +298,7 @@ def configure(options: Options, view: shares.View) -> Configuration:
         tpm=options.tpm,
         consoles=[name for name in CONSOLES if name in options.consoles],
         backend=options.backend or "hypervisor",
+        icount=options.icount,
     )
 
 
@@ -391,6 +394,8 @@ def _explain_lack(present: Configuration, wanted: Configuration, options: Option
         return f"was started with --machine {present.kind}"
     if present.backend != wanted.backend and (options.backend or options.action != "os"):
         return f"was started with --backend {present.backend}"
+    if wanted.icount and not present.icount:
+        return "was started without --icount"
     if wanted.tpm and not present.tpm:
         return "was started without --tpm"
     if missing := [name for name in wanted.consoles if name not in present.consoles]:

@@ -20,6 +20,9 @@ INSTALL_ADVICE = "apt-get install --no-install-recommends qemu-system-x86"
 # has SVM's global interrupt flag and whether paging is nested, so the CPUs must take turns.
 TAKING_TURNS = "tcg,thread=single"
 
+# QEMU counts each repetition of a string instruction, so Linux must not copy byte by byte.
+COUNTING = [("-icount", "shift=0,sleep=off"), ("-cpu", "max,erms=off,fsrm=off")]
+
 IOMMUS = {"amd": "amd-iommu,intremap=on", "intel": "intel-iommu,intremap=on"}
 
 # Otherwise QEMU lets a virtio device bypass the IOMMU.
@@ -97,10 +100,11 @@ def command_line(
     variation = Variation.from_environment()
     # Told through the CMOS that a reset is a waking, OVMF would run unmeasured code from RAM.
     reboots = variation.reboots and not configuration.tpm
+    takes_turns = configuration.cpus > 1 or configuration.icount
     options = [
         ("-machine", "q35,sata=off,smbus=off,vmport=off"),
-        ("-accel", TAKING_TURNS if configuration.cpus > 1 else "tcg,thread=multi"),
-        ("-cpu", "max"),
+        ("-accel", TAKING_TURNS if takes_turns else "tcg,thread=multi"),
+        *(COUNTING if configuration.icount else [("-cpu", "max")]),
         ("-smp", str(configuration.cpus)),
         ("-action", f"reboot={'reset' if reboots else 'shutdown'}"),
         ("-m", f"{configuration.total_mebibytes}M"),
