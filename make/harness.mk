@@ -5,6 +5,7 @@ PYTHON := /usr/bin/python3
 
 PACKAGE_SOURCES := $(wildcard harness/amphibox/*.py)
 COMMAND_SOURCES := $(wildcard harness/amphibox/commands/*.py)
+BENCH_MODULES := $(wildcard harness/amphibox/bench/*.py)
 POLICIES := $(wildcard harness/amphibox/policies/*.toml)
 MODEL_CLIENT := $(addprefix harness/amphibox/difftest/,__init__.py model.py)
 AGENT_SOURCES := $(wildcard harness/guest/*.c)
@@ -12,10 +13,11 @@ MAILBOX_SOURCES := $(wildcard harness/guest/mailbox/*.c)
 AGENT_FLAGS := -std=c11 -D_GNU_SOURCE -O2 -Wall -Wextra -Werror
 
 $(BUILD)/bin/amphibox: harness/start.py $(PACKAGE_SOURCES) $(COMMAND_SOURCES) $(MODEL_CLIENT) \
-		$(POLICIES)
+		$(BENCH_MODULES) $(POLICIES)
 	rm -rf $(BUILD)/lib/amphibox
 	install -D --mode=644 --target-directory=$(BUILD)/lib/amphibox $(PACKAGE_SOURCES)
 	install -D --mode=644 --target-directory=$(BUILD)/lib/amphibox/commands $(COMMAND_SOURCES)
+	install -D --mode=644 --target-directory=$(BUILD)/lib/amphibox/bench $(BENCH_MODULES)
 	install -D --mode=644 --target-directory=$(BUILD)/lib/amphibox/difftest $(MODEL_CLIENT)
 	install -D --mode=644 --target-directory=$(BUILD)/lib/amphibox/policies $(POLICIES)
 	$(PYTHON) -m compileall -q --invalidation-mode=checked-hash $(BUILD)/lib/amphibox

@@ -4,12 +4,13 @@
 COMPILE_PACKAGES := make gcc libc6-dev linux-libc-dev binutils libbearssl-dev libelf1 libssl3
 COMPILE_PACKAGES += cpio xz-utils busybox-static python3
 COMPILE_PACKAGES += rustc librust-vm-superio-dev
+COMPILE_PACKAGES += zlib1g-dev libsqlite3-dev
 
 BUILD_PACKAGES := $(COMPILE_PACKAGES) qemu-system-x86
 BUILD_PACKAGES += bochs bochs-term bochsbios vgabios
 BUILD_PACKAGES += grub-pc-bin grub-efi-amd64-bin xorriso mtools ovmf
 BUILD_PACKAGES += swtpm swtpm-tools
-EXAMPLE_PACKAGES := $(BUILD_PACKAGES) pkgconf zlib1g-dev libbz2-dev libpng-dev
+EXAMPLE_PACKAGES := $(BUILD_PACKAGES) pkgconf libbz2-dev libpng-dev
 LINT_PACKAGES := $(EXAMPLE_PACKAGES) clang-format clang-tidy python3-venv ca-certificates
 LINT_PACKAGES += rust-clippy rustfmt
 TEST_PACKAGES := $(LINT_PACKAGES) coq ocaml-nox ocaml-findlib libzarith-ocaml-dev \
@@ -25,6 +26,7 @@ FULL_TEST_PACKAGES := $(BUILD_PACKAGES) libpython3.11-testsuite netbase golang-g
 FULL_TEST_PACKAGES += git
 FULL_TEST_PACKAGES += dropbear-bin openssh-client lynx
 FULL_TEST_PACKAGES += mmdebstrap fdisk e2fsprogs
+BENCH_PACKAGES := $(BUILD_PACKAGES) runsc
 
 .PHONY: build-packages lint-packages test-packages full-test-packages frama-c-packages
 
@@ -43,7 +45,10 @@ full-test-packages:
 frama-c-packages:
 	@scripts/install-packages $(FRAMA_C_PACKAGES)
 
-.PHONY: example-packages image-packages
+.PHONY: example-packages image-packages bench-packages
+
+bench-packages:
+	@scripts/install-packages $(BENCH_PACKAGES)
 
 example-packages:
 	@scripts/install-packages $(EXAMPLE_PACKAGES)

@@ -18,6 +18,7 @@ NAMES = (
     "secure",
     "policy",
     "doctor",
+    "bench",
     "measure",
     "attest",
     "verify",

@@ -1,0 +1,1 @@
+"""`amphibox bench`. docs/performance.md has the method."""
