@@ -21,7 +21,7 @@ $(addprefix $(BUILD)/amphibox-console-,serial.iso screen.iso serial-screen.iso):
 $(BUILD)/amphibox.deb: scripts/make-debian-package $(shell find harness/debian -type f) \
 		$(BUILD)/amphibox.elf $(CERTIFICATE) $(BUILD)/bin/amphibox $(BUILD)/amphibox-launcher \
 		$(BUILD)/amphibox-owner $(addprefix $(BUILD)/,$(wildcard include/amphibox/*.h)) \
-		$(COMPONENT_PRODUCTS) $(BUILD)/amphibox-vm \
+		$(BENCH_PRODUCTS) $(COMPONENT_PRODUCTS) $(BUILD)/amphibox-vm \
 		$(BUILD)/runtime.bin $(DRIVER_SOURCES) $(MODULE_HEADERS) make/image.mk
 	scripts/make-debian-package $(BUILD) $(VERSION) $(DRIVER_SOURCES) $(MODULE_HEADERS)
 

@@ -112,7 +112,7 @@ def _check_machine() -> str:
     )
     return (
         f"running with --machine {configuration.kind} --cpus {configuration.cpus} "
-        f"--backend {configuration.backend} "
+        f"--backend {configuration.backend} {'--icount ' if configuration.icount else ''}"
         f"--firmware {configuration.firmware}{' --tpm' if configuration.tpm else ''}{grants}"
     )
 

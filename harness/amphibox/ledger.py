@@ -106,6 +106,11 @@ def _decode(text: bytes) -> Page:
     return page
 
 
+def new_key() -> bytes:
+    """The content of an owner's key file."""
+    return f"{KEY_HEADING}{os.urandom(SECRET_SIZE).hex()}\n".encode()
+
+
 class Ledger:
     def __init__(self, folder: str) -> None:
         self._folder = folder
@@ -121,8 +126,7 @@ class Ledger:
                     f"there is no owner's key at {quoted(path)}; name the one that packed the "
                     "folder with --key"
                 )
-            text = f"{KEY_HEADING}{os.urandom(SECRET_SIZE).hex()}\n"
-            with staged(path, text.encode(), PRIVATE_FILE, replaces=False):
+            with staged(path, new_key(), PRIVATE_FILE, replaces=False):
                 tell(f"making the owner's key {quoted(path)}; keep a copy, as nothing replaces it")
         status = os.stat(path)
         match = None

@@ -100,6 +100,8 @@ def _explain_lack(present: Configuration, wanted: Configuration) -> str | None:
         return f"was started with --machine {present.kind}"
     if present.icount != wanted.icount:
         return f"was started with{'' if present.icount else 'out'} --icount"
+    if any(share.path == sites.GUEST_TEMPORARY for share in present.shares):
+        return f"has this computer's {sites.GUEST_TEMPORARY} in place of its own"
     if present.cpus != wanted.cpus:
         return "has several CPUs"
     return None

@@ -127,11 +127,17 @@ class Places:
             self.site.program(runsc, "runsc"),
             f"--platform={'kvm' if self._boot == Boot.BARE else 'ptrace'}",
             f"--root={self.site.scratch}/containers",
+            "--panic-log=/dev/stderr",
             "--network=host",
             *(["--rootless"] if not self.site.is_emulated and os.geteuid() != 0 else []),
             *("do", "--force-overlay=false", *self.native(jobs)),
         ]
         if not self.site.is_emulated:
             return command
-        script = f"mount -t cgroup2 none /sys/fs/cgroup && exec {join(command)}"
+        # It calls pivot_root, which Linux refuses while the root is the initramfs itself.
+        root = quote(f"{self.site.scratch}/root")
+        script = (
+            f"mount -t cgroup2 none /sys/fs/cgroup && mkdir -p {root} && mount --rbind / {root} && "
+            f"cd {root} && mount --move . / && exec chroot . {join(command)}"
+        )
         return ["unshare", "-m", "sh", "-c", script]

@@ -15,12 +15,15 @@ from typing import NamedTuple
 from amphibox import emulator, host, settings
 from amphibox.command import BroughtFile, Command
 from amphibox.errors import STDERR, STDIN, STDOUT, AmphiboxError, MachineError
-from amphibox.machine import Configuration, Machine
+from amphibox.machine import CONSOLE_TAIL_LINES, Configuration, Machine
 from amphibox.protocol import AMOUNT, WINDOW_SIZE, Frame, Kind
 from amphibox.state import StateFolder
 
 TIME_LIMIT_SECONDS = 300.0
-COMPLAINT_LENGTH = 300
+OUTPUT_LIMIT = 4 << 20
+COMPLAINT_LINES = 2
+GO_FAILURES = ("fatal error:", "panic:")
+GUEST_TEMPORARY = "/tmp"
 
 # Gives each piece of output with its stream, and then returns the exit status.
 Pieces = Generator[tuple[int, bytes], None, int]
@@ -34,10 +37,12 @@ class Outcome(NamedTuple):
 
     @property
     def complaint(self) -> str:
-        """The last words, safe for a terminal."""
+        """The first errors, or else a console's last lines, made safe for a terminal."""
         lines = (self.errors.strip() or self.output).decode(errors="replace").splitlines()
-        text = "; ".join(line for line in lines if line and not line.startswith("@"))
-        words = "".join(filter(str.isprintable, text))[-COMPLAINT_LENGTH:]
+        lines = [line for line in lines if line and not line.startswith("@")]
+        lines = [line for line in lines if line.startswith(GO_FAILURES)] or lines
+        lines = lines[:COMPLAINT_LINES] if self.errors.strip() else lines[-CONSOLE_TAIL_LINES:]
+        words = "".join(filter(str.isprintable, "; ".join(lines)))
         return f"status {self.status}: {words}" if words else f"status {self.status}"
 
 
@@ -73,6 +78,8 @@ class Site(ABC):
                 except StopIteration as end:
                     return Outcome(end.value, streams[STDOUT], arrivals, streams[STDERR])
                 streams[stream] += piece
+                if len(streams[stream]) > OUTPUT_LIMIT:
+                    raise MachineError(f"a workload wrote over {OUTPUT_LIMIT >> 20} MiB")
                 if stream == STDOUT:
                     arrivals += [time.monotonic_ns()] * piece.count(b"\n")
 
@@ -85,11 +92,16 @@ class Site(ABC):
     @contextmanager
     def occupied(self) -> Iterator["Site"]:
         self.check("mkdir", "-m", "700", self.scratch)
+        answers = True
         try:
             yield self
+        except MachineError:
+            answers = False
+            raise
         finally:
-            with suppress(AmphiboxError):
-                self.check("rm", "-rf", self.scratch)
+            if answers:
+                with suppress(AmphiboxError):
+                    self.check("rm", "-rf", self.scratch)
 
 
 class Here(Site):
@@ -136,8 +148,7 @@ class Emulated(Site):
     def __init__(
         self, configuration: Configuration, reach: Callable[[], AbstractContextManager[Machine]]
     ) -> None:
-        shown = [share.path for share in configuration.shares]
-        super().__init__("/amphibox/private" if "/tmp" in shown else "/tmp")
+        super().__init__(GUEST_TEMPORARY)
         self.is_counting = configuration.icount
         self.slowness = configuration.slowness
         self._reach = reach
@@ -160,6 +171,8 @@ class Emulated(Site):
                 frame = channel.receive_within(limit, "a workload did not answer")
                 if frame.kind == Kind.DATA and frame.value in (STDOUT, STDERR):
                     yield frame.value, frame.payload
+                    amount = AMOUNT.pack(len(frame.payload))
+                    channel.send(Frame(Kind.CREDIT, frame.value, amount, number))
                 elif frame.kind == Kind.EXIT:
                     return frame.value
                 elif frame.kind == Kind.FAILED:

@@ -6,12 +6,14 @@ It holds nothing secret, so the evidence is read and not verified.
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
-from amphibox import evidence_format, owner
+from amphibox import evidence_format, ledger, owner
 from amphibox.bench.places import Places
 from amphibox.bench.samples import Job
-from amphibox.errors import AmphiboxError
+from amphibox.errors import AmphiboxError, Interrupted, MachineError
+from amphibox.state import PRIVATE_FILE
 
 NONCE_SIZE = 32
 
@@ -53,6 +55,15 @@ def released(places: Places, workload: str) -> Iterator[None]:
         def send(name: str) -> None:
             places.site.put(os.path.join(folder, name), f"{places.vault}/{name}")
 
+        def free_counter() -> None:
+            owner.forget(folder, _attest(places, job, folder))
+            send(owner.RELEASE)
+            places.site.check(*places.secure(job))
+
+        # Otherwise the user would be told to keep a copy of it.
+        with ledger.opened() as book:
+            Path(book.key_path(None)).touch(PRIVATE_FILE)
+            Path(book.key_path(None)).write_bytes(ledger.new_key())
         owner.pack_first_use(folder)
         send(owner.IDENTITY)
         send(owner.BLOCKS)
@@ -60,7 +71,10 @@ def released(places: Places, workload: str) -> Iterator[None]:
         send(owner.RELEASE)
         try:
             yield
-        finally:
-            owner.forget(folder, _attest(places, job, folder))
-            send(owner.RELEASE)
-            places.site.check(*places.secure(job))
+        except MachineError:
+            raise
+        except (AmphiboxError, Interrupted):
+            with suppress(AmphiboxError):
+                free_counter()
+            raise
+        free_counter()
