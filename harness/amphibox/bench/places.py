@@ -129,7 +129,7 @@ class Places:
             f"--root={self.site.scratch}/containers",
             "--panic-log=/dev/stderr",
             "--network=host",
-            *(["--rootless"] if not self.site.is_emulated and os.geteuid() != 0 else []),
+            "--rootless",  # or it would make a network of its own, and change the firewall
             *("do", "--force-overlay=false", *self.native(jobs)),
         ]
         if not self.site.is_emulated:

@@ -61,7 +61,10 @@ class Rounds:
         return measured, "" if is_whole else outcome.complaint
 
     def _require(self, trial: Trial, command: Sequence[str], jobs: Sequence[Job]) -> list[Sample]:
-        measured, complaint = self._attempt(command, jobs)
+        try:
+            measured, complaint = self._attempt(command, jobs)
+        except AmphiboxError as error:
+            raise type(error)(f"{trial}: {error}") from None
         if complaint:
             raise AmphiboxError(f"{trial} failed with {complaint}")
         return measured

@@ -104,6 +104,12 @@ class Site(ABC):
                     self.check("rm", "-rf", self.scratch)
 
 
+def _readable(descriptors: list[int], deadline: float) -> list[int]:
+    """None of them, once the deadline has passed."""
+    remaining = deadline - time.monotonic()
+    return select.select(descriptors, [], [], remaining)[0] if remaining > 0 else []
+
+
 class Here(Site):
     is_emulated = False
 
@@ -121,10 +127,8 @@ class Here(Site):
             streams = {process.stdout.fileno(): STDOUT, process.stderr.fileno(): STDERR}
             try:
                 while streams:
-                    remaining = max(0, deadline - time.monotonic())
-                    ready, _, _ = select.select(list(streams), [], [], remaining)
-                    if not ready:
-                        raise AmphiboxError(f"a workload took over {TIME_LIMIT_SECONDS:g} s")
+                    if not (ready := _readable(list(streams), deadline)):
+                        raise AmphiboxError(f"it took over {TIME_LIMIT_SECONDS:g} s")
                     if piece := os.read(ready[0], WINDOW_SIZE):
                         yield streams[ready[0]], piece
                     else:
@@ -152,7 +156,9 @@ class Emulated(Site):
         self.is_counting = configuration.icount
         self.slowness = configuration.slowness
         self._reach = reach
-        self._numbers = itertools.count(1)
+        # A running machine's relay gives its own numbers, which start at 1 and never get so far.
+        self._numbers = itertools.count(1 << 31)
+        self._dropped: set[int] = set()
         self._copied: set[str] = set()
         self._bringing: list[BroughtFile] = []
 
@@ -167,8 +173,10 @@ class Emulated(Site):
             channel = machine.channel
             for frame in itertools.chain(opening, credits, [Frame(Kind.CLOSE, STDIN)]):
                 channel.send(frame._replace(command=number))
-            while time.monotonic() < deadline:
-                frame = channel.receive_within(limit, "a workload did not answer")
+            while _readable([channel.connection.fileno()], deadline):
+                frame = channel.receive_within(limit, "the emulated machine did not answer")
+                if frame.command in self._dropped:
+                    continue
                 if frame.kind == Kind.DATA and frame.value in (STDOUT, STDERR):
                     yield frame.value, frame.payload
                     amount = AMOUNT.pack(len(frame.payload))
@@ -177,7 +185,9 @@ class Emulated(Site):
                     return frame.value
                 elif frame.kind == Kind.FAILED:
                     raise MachineError(f"the emulated machine cannot create {frame.payload!r}")
-            raise MachineError(f"a workload took over {limit:g} s")
+            channel.send(Frame(Kind.DROP, command=number))
+            self._dropped.add(number)
+        raise AmphiboxError(f"it took over {limit:g} s")
 
     def put(self, source: str, destination: str) -> None:
         file = BroughtFile.open(source, stands_in=False)
