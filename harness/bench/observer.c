@@ -2,8 +2,9 @@
  * Usage: observer counting|timing COMMAND...
  *
  * Runs a command that speaks as timing.c does, from outside whatever confines it, and repeats its
- * lines. A counting machine's TSC skips ahead while its CPU is idle, so there each "@done" is
- * followed by "@idle NANOSECONDS", which only root can learn.
+ * lines. Each "@done" is followed by "@busy TICKS": how many passed since the command was released.
+ * A counting machine's TSC skips ahead while its CPU is idle, so there that time is taken off. Only
+ * root can learn it.
  */
 #include <fcntl.h>
 #include <spawn.h>
@@ -86,6 +87,7 @@ int main(int count, char **words)
     char line[LINE_SIZE];
     FILE *lines = NULL;
     uint64_t idle = 0;
+    uint64_t released = 0;
     int orders = -1;
     int status = 0;
     const pid_t child = start(words + 2, &orders, &lines);
@@ -95,11 +97,14 @@ int main(int count, char **words)
         if (begins(line, "@ready")) {
             repeat_and_settle(line);
             idle = is_counting ? idle_nanoseconds() : 0;
+            released = read_ticks();
             release(orders);
         } else if (begins(line, "@done")) {
+            const uint64_t passed = read_ticks() - released;
+
             idle = is_counting ? idle_nanoseconds() - idle : 0;
             repeat_and_settle(line);
-            printf("@idle %lu\n", idle);
+            printf("@busy %lu\n", passed > idle ? passed - idle : 0);
             release(orders);
         } else if (begins(line, "@finished")) {
             release(orders);

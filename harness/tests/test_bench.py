@@ -44,13 +44,18 @@ def cells(text: str) -> list[dict[str, str]]:
 
 
 def test_a_sample_is_for_one_operation_and_leaves_out_idle_time():
-    said = outcome("Linux talks", "@ready\r", "", "@done 5000 70\r", "@idle 1000", "@checked\r")
+    said = outcome("Linux talks", "@ready\r", "", "@done 5000 70\r", "@busy 4000", "@checked\r")
     assert samples.parse(said, [Job("fork", 10)], is_counting=True) == [Sample(400, 200, 100)]
     assert samples.parse(said, [Job("fork", 10)], is_counting=False)[0].nanoseconds == 7
 
 
+def test_what_passed_outside_the_work_is_not_added():
+    said = outcome("@ready", "@done 5000 70", "@busy 9000", "@checked")
+    assert samples.parse(said, [Job("fork", 10)], is_counting=True) == [Sample(500, 100, 0)]
+
+
 def test_work_that_was_not_checked_gives_no_sample():
-    said = outcome("@ready", "@done 5000 70", "@idle 0")
+    said = outcome("@ready", "@done 5000 70", "@busy 9000")
     assert samples.parse(said, [Job("fork", 10)], is_counting=True) == []
 
 
@@ -58,8 +63,8 @@ def test_work_that_was_not_checked_gives_no_sample():
     ("lines", "cause"),
     [
         (["@ready", "@checked"], "out of order"),
-        (["@ready", "@done 5 5", "@idle 0", "@checked"] * 2, "out of order"),
-        (["@ready", "@done 5 5", "@idle 5", "@checked"], "idle for all"),
+        (["@ready", "@done 5 5", "@busy 9000", "@checked"] * 2, "out of order"),
+        (["@ready", "@done 5 5", "@busy 0", "@checked"], "idle for all"),
     ],
 )
 def test_impossible_output_is_an_error(lines, cause):

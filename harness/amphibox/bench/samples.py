@@ -8,7 +8,7 @@ from typing import NamedTuple
 from amphibox.bench.sites import Outcome
 from amphibox.errors import AmphiboxError
 
-MARKS = re.compile(rb"@(ready|done (\d{1,20}) (\d{1,20})|idle (\d{1,20})|checked)\r?")
+MARKS = re.compile(rb"@(ready|done (\d{1,20}) (\d{1,20})|busy (\d{1,20})|checked)\r?")
 
 # The sandbox's exit, and the hypercall by which Linux resumes it.
 EXITS_PER_SWITCH = 2
@@ -58,11 +58,13 @@ def parse(outcome: Outcome, jobs: Sequence[Job], *, is_counting: bool) -> list[S
         if match[1] != b"checked":
             continue
         words = [mark[1].split()[0] for mark, _ in marks]
-        if words != [b"ready", b"done", b"idle", b"checked"] or len(samples) == len(jobs):
+        if words != [b"ready", b"done", b"busy", b"checked"] or len(samples) == len(jobs):
             raise AmphiboxError("a workload's output is out of order")
         (_, start), (done, end), (rest, _), _ = marks
         job = jobs[len(samples)]
-        ticks, idle = int(done[2]), int(rest[4])
+        ticks = int(done[2])
+        # The observer's interval is the wider one, so this never takes off too much.
+        idle = max(0, ticks - int(rest[4])) if is_counting else 0
         if job.operations > 0 and idle >= ticks:
             raise AmphiboxError(f"{job.workload}: the machine was idle for all of the work")
         nanoseconds = end - start if is_counting else int(done[3])
