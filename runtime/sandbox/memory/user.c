@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "sandbox/cpus.h"
 #include "sandbox/memory/internal.h"
 
 char *space_reach(struct space *space, uint64_t address, int access, bool forced)
@@ -60,13 +61,36 @@ static size_t copy_out(struct space *space, uint64_t destination, const char *so
     return size;
 }
 
+/* Null unless the bytes lie in one page that is ready, as those of most calls do. */
+static inline char *within_reach(uint64_t address, size_t size, int access)
+{
+    const struct space *space = this_cpu->space;
+    char *page = size <= PAGE_SIZE - address % PAGE_SIZE && space != NULL
+                     ? paging_lookup(space, address, access)
+                     : NULL;
+
+    return page != NULL ? page + address % PAGE_SIZE : NULL;
+}
+
 int user_read(void *destination, uint64_t source, size_t size)
 {
+    const char *bytes = within_reach(source, size, PROT_READ);
+
+    if (bytes != NULL) {
+        copy_bytes(destination, bytes, size);
+        return 0;
+    }
     return copy_in(current_space(), destination, source, size, false) == size ? 0 : -EFAULT;
 }
 
 int user_write(uint64_t destination, const void *source, size_t size)
 {
+    char *bytes = within_reach(destination, size, PROT_WRITE);
+
+    if (bytes != NULL) {
+        copy_bytes(bytes, source, size);
+        return 0;
+    }
     return copy_out(current_space(), destination, source, size, false) == size ? 0 : -EFAULT;
 }
 
