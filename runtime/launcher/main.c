@@ -1,5 +1,6 @@
 /* Creates the domain and runs it. The driver destroys it when this process ends, however it does.
  */
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -18,10 +19,24 @@ static void raise_descriptor_limit(void)
     }
 }
 
+/*
+ * The static tables are large and nearly empty. Huge pages would fill them out, with the very
+ * blocks that sandboxes need as frames. end(3) describes the linker's two symbols.
+ */
+static void keep_tables_sparse(void)
+{
+    extern char edata[];
+    extern char end[];
+    char *first_page = edata + -(uintptr_t)edata % (uintptr_t)getpagesize();
+
+    madvise(first_page, (size_t)(end - first_page), MADV_NOHUGEPAGE);
+}
+
 int main(int count, char **words)
 {
     static struct options options;
 
+    keep_tables_sparse();
     handles_adopt_streams();
     report_start(STDERR_FILENO);
     raise_descriptor_limit();
