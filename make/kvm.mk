@@ -8,10 +8,11 @@ $(ISOLATION_BUILD)/kvm-%.bin: $(ISOLATION_SOURCE)/kvm_runtime.S $(ISOLATION_HEAD
 
 TEST_PRODUCTS += $(KVM_ATTEMPTS:%=$(ISOLATION_BUILD)/kvm-%.bin)
 
-# The tests of test-two-cpus, and those of virtual machines, with no hypervisor.
+# The tests of test-two-cpus, and those of virtual machines, with no hypervisor. The runtime that
+# races its requests makes the hypervisor's own hypercalls.
 .PHONY: test-kvm
 test-kvm: build-tests
 	$(PYTEST) --backend=kvm --cpus=2 -m 'not slow' -k 'not ($(NOT_WITH_TWO_CPUS))' \
-		$(TWO_CPU_TESTS) harness/tests/test_virtual_machines.py
+		$(filter-out %_racing_requests.py,$(TWO_CPU_TESTS)) harness/tests/test_virtual_machines.py
 
 TEST_FULL_TARGETS += test-kvm
