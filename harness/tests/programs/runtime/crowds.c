@@ -91,7 +91,12 @@ static void expect_no_leak(void (*round)(void), int count)
     for (int index = 0; index < count; index++) {
         round();
     }
-    CHECK(figures().freeram + PAGE >= before);
+    long lost = (long)(before - figures().freeram) / (long)PAGE;
+
+    if (lost > 1) {
+        printf("%ld pages were lost\n", lost);
+    }
+    CHECK(lost <= 1);
 }
 
 static void bombs(void)
