@@ -48,9 +48,6 @@ static uint64_t describe_access(const struct vcpu *vcpu, enum exit_kind kind)
 
 uint64_t jail_describe(struct vcpu *vcpu, enum exit_kind kind)
 {
-    if (kind == EXIT_NESTED_FAULT) {
-        return backend->attempt(vcpu).address;
-    }
     if (kind == EXIT_HALT) {
         return (backend->view(vcpu).rflags & RFLAGS_IF) != 0;
     }

@@ -1,7 +1,6 @@
 /*
  * The detail with which the glue yields for a jail. Also for the monitor of a virtual machine.
  *
- *   YIELD_BAD_ACCESS   the guest-physical address
  *   YIELD_HALTED       1 if the vCPU takes interrupts, else 0
  *   YIELD_FORBIDDEN    an access, in the fields below, or 0 for what no `answer` can end
  */

@@ -94,7 +94,7 @@ def test_a_guest_that_crashes_says_so(machine, append, command, cause):
 @pytest.mark.parametrize(
     ("name", "shown", "cause"),
     [
-        ("writes_past_its_memory", b"!1", "it has no memory at 0x1000000"),
+        ("writes_past_its_memory", b"!1", "it reached outside its memory"),
         ("uses_string_ports", b"!", "it executed a forbidden instruction"),
     ],
 )

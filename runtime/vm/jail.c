@@ -89,7 +89,7 @@ struct vm_exit jail_run(const uint64_t *answer, uint8_t vector)
     case AMPHIBOX_YIELD_HALTED:
         return (struct vm_exit){.event = run.detail != 0 ? VM_HALTED : VM_HALTED_FOR_GOOD};
     case AMPHIBOX_YIELD_BAD_ACCESS:
-        return (struct vm_exit){.event = VM_BAD_ACCESS, .value = run.detail};
+        return (struct vm_exit){.event = VM_BAD_ACCESS};
     case AMPHIBOX_YIELD_SHUTDOWN:
         return (struct vm_exit){.event = VM_TRIPLE_FAULT};
     case AMPHIBOX_YIELD_FORBIDDEN:

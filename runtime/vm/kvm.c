@@ -126,7 +126,7 @@ struct vm_exit kvm_run(const uint64_t *answer)
     case KVM_EXIT_IO:
         return port_access();
     case KVM_EXIT_MMIO:
-        return (struct vm_exit){.event = VM_BAD_ACCESS, .value = shared->mmio.phys_addr};
+        return (struct vm_exit){.event = VM_BAD_ACCESS};
     case KVM_EXIT_SHUTDOWN:
         return (struct vm_exit){.event = VM_TRIPLE_FAULT};
     default:

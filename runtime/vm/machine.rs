@@ -75,9 +75,7 @@ impl Machine {
             Event::HaltedForGood => return Err(Ending::Finished),
             Event::TripleFault => return Err(stopped("it had a triple fault")),
             Event::Forbidden => return Err(stopped("it executed a forbidden instruction")),
-            Event::BadAccess => {
-                return Err(stopped(&format!("it has no memory at {:#x}", exit.value)))
-            }
+            Event::BadAccess => return Err(stopped("it reached outside its memory")),
             Event::Failed => {
                 return Err(stopped(&io::Error::from_raw_os_error(exit.value as i32).to_string()))
             }
