@@ -31,6 +31,7 @@ FLAGS = {
     "gdb": "G",
     "trace": "T",
     "open-streams": "O",
+    "component": "C",
 }
 TEXTS = {
     "argument": "a",

@@ -87,7 +87,7 @@ int main(void)
     launch("launch no vcpu", 0);
     launch("launch", 1);
     run("run no such vcpu", 1, 0);
-    run("run with unknown flag", 0, 2);
+    run("run with unknown flag", 0, 1U << 31);
     run("run", 0, 0);
     run("reply to no request", 0, AMPHIBOX_RUN_REPLY);
     return EXIT_SUCCESS;
