@@ -9,18 +9,16 @@
 
 _Alignas(uint64_t) char transfer_piece[TRANSFER_LIMIT];
 
-/* Field by field, as an initialiser would also clear the parts that are not used. */
 static void start(struct transfer *transfer, const void *buffer, size_t size)
 {
-    transfer->parts = transfer->few;
-    transfer->count = 1;
-    transfer->size = size;
-    transfer->offset = CURRENT_OFFSET;
-    transfer->is_in_runtime = false;
-    transfer->may_wait = true;
-    transfer->vector = 0;
-    transfer->allocated = NULL;
-    transfer->few[0] = (struct iovec){(void *)buffer, size};
+    *transfer = (struct transfer){
+        .parts = transfer->few,
+        .count = 1,
+        .size = size,
+        .offset = CURRENT_OFFSET,
+        .may_wait = true,
+        .few = {{(void *)buffer, size}},
+    };
 }
 
 /* Checked beforehand, so that nothing is taken from a stream and then has nowhere to go. */
