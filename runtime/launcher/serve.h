@@ -18,7 +18,7 @@ struct handle_set {
     uint64_t words_in_use; /* a bit for each */
 };
 
-_Static_assert(HANDLE_LIMIT <= SET_WORD_BITS * SET_WORD_BITS, "one word has a bit for each word");
+_Static_assert(HANDLE_LIMIT / SET_WORD_BITS <= SET_WORD_BITS, "one word has a bit for each word");
 
 struct opened_path {
     const struct grant *grant; /* null if nothing is open */

@@ -30,6 +30,7 @@ SAMPLES = {
     "cpus": ("2", ["--cpus=2"]),
     "firmware": ('"uefi"', ["--firmware=uefi"]),
     "tpm": ("true", ["--tpm"]),
+    "icount": ("true", ["--icount"]),
     "listen": ('[80, "./socket"]', ["--listen=80", "--listen={here}/socket"]),
     "connect": ('["[::1]:80"]', ["--connect=[::1]:80"]),
     "env": ('{ A = "é", EMPTY = "", N = 3 }', ["--env=A=é", "--env=EMPTY=", "--env=N=3"]),
