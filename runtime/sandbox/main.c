@@ -185,22 +185,23 @@ static __attribute__((cold, noinline)) void attend_to_thread(struct registers *r
 }
 
 static inline __attribute__((always_inline)) void leave(struct registers *registers,
-                                                        int64_t interrupted_call)
+                                                        int64_t interrupted_call, uint64_t duty)
 {
     if (interrupted_call != NO_CALL || is_observed || !is_undisturbed()) {
         attend_to_thread(registers, interrupted_call);
+        duty = next_duty();
     }
 
     /* A signal can name any address, and IRET to one that is not canonical faults in ring 0. */
     if (registers->rip > USER_END) {
         process_end(ENDING_SIGNAL, SIGSEGV);
     }
-    scheduler_leave();
+    scheduler_leave(duty);
 }
 
 void prepare_return(int64_t interrupted_call)
 {
-    leave(program_registers(), interrupted_call);
+    leave(program_registers(), interrupted_call, next_duty());
 }
 
 void handle_system_call(struct registers *registers)
@@ -221,8 +222,7 @@ void handle_system_call(struct registers *registers)
         registers->rax = (uint64_t)result;
         interrupted_call = result == -EINTR ? (int64_t)number : NO_CALL;
     }
-    scheduler_preempt();
-    leave(registers, interrupted_call);
+    leave(registers, interrupted_call, scheduler_preempt());
 }
 
 void handle_event(struct registers *registers)

@@ -41,19 +41,23 @@ static inline void scheduler_enter(void)
     tally(this_cpu, &this_cpu->unbilled_user);
 }
 
-static inline void scheduler_preempt(void)
+/* Gives next_duty, which it has had to find anyway. */
+static inline uint64_t scheduler_preempt(void)
 {
-    if (this_cpu->charged_until >= next_duty() ||
-        (cpu_count > 1 && !may_run_here(current_thread()))) {
-        scheduler_reconsider();
+    const uint64_t duty = next_duty();
+
+    if (this_cpu->charged_until < duty && (cpu_count <= 1 || may_run_here(current_thread()))) {
+        return duty;
     }
+    scheduler_reconsider();
+    return next_duty();
 }
 
-/* The last thing before leaving it. */
-static inline void scheduler_leave(void)
+/* The last thing before leaving it. It takes next_duty. */
+static inline void scheduler_leave(uint64_t duty)
 {
-    if (next_duty() < this_cpu->timer_deadline) {
-        cpu_set_timer(next_duty());
+    if (duty < this_cpu->timer_deadline) {
+        cpu_set_timer(duty);
     }
     tally(this_cpu, &this_cpu->unbilled_system);
     if (cpu_count > 1) {
