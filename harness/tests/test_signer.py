@@ -9,7 +9,8 @@ from console_support import serial_of, up_with_phrase
 from secret_scan import in_memory, on_disk
 from support import BUILD, BUSYBOX, MEASURED, REPOSITORY, Machine, execute
 
-PAYMENT, THEFT = "Pay 250 crowns to account 4711", "Pay 9000 crowns to account 666"
+# Not the payment of the example's README, which is copied to where Linux can read it.
+PAYMENT, THEFT = "Pay 730 crowns to account 5823", "Pay 9000 crowns to account 666"
 GUEST = ("--kernel", BUILD / "vmlinux", "--initrd", BUILD / "examples/vm/initrd.cpio")
 
 
