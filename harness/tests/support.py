@@ -163,8 +163,9 @@ class Machine:
 
     def free_memory(self) -> int:
         """In bytes. MemFree would leave out the free pages that each CPU keeps at hand."""
-        zones = self.os("--", "cat", "/proc/zoneinfo").stdout
-        return sum(map(int, re.findall(rb"(?:pages free|count:) +(\d+)", zones))) * 4096
+        zones = self.os("--", "cat", "/proc/zoneinfo")
+        assert (zones.returncode, zones.stderr) == (0, b"")
+        return sum(map(int, re.findall(rb"(?:pages free|count:) +(\d+)", zones.stdout))) * 4096
 
     @contextmanager
     def start(

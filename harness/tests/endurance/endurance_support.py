@@ -13,7 +13,6 @@ from isolation.attacks import LAUNCHER, RUNTIME, kernel_of
 from support import BUILD, Argument, Machine, Result, emulator_options
 
 MEBIBYTE = 1 << 20
-PAGE = 4096
 PASSED = (0, b"passed\n", b"")
 LAUNCH = (*LAUNCHER, RUNTIME)
 LONG_TIME_LIMIT = 1800.0
@@ -66,15 +65,14 @@ def finish(process: Popen[bytes]) -> tuple[int, bytes, bytes]:
 
 
 def free_memory(machine: Machine) -> int:
-    """MemFree leaves out the free pages that each CPU keeps at hand."""
+    """Once Linux has given up what it only caches."""
     script = """
         echo 3 > /proc/sys/vm/drop_caches
         for cache in /sys/kernel/slab/*/shrink; do echo 1 > $cache; done
-        echo 1 > /proc/sys/vm/stat_refresh
-        cat /proc/zoneinfo"""
+        echo 1 > /proc/sys/vm/stat_refresh"""
     result = machine.shell(script)
     assert (result.returncode, result.stderr) == (0, b"")
-    return sum(map(int, re.findall(rb"(?:pages free|count:) +(\d+)", result.stdout))) * PAGE
+    return machine.free_memory()
 
 
 def private_frames(machine: Machine) -> int:
