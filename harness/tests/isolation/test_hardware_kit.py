@@ -76,7 +76,7 @@ def run(build: Path, tmp_path_factory: pytest.TempPathFactory) -> Run:
 
 def test_all_passes_with_two_cpus_and_an_iommu(run: Run, tmp_path: Path) -> None:
     judgement = judge(tmp_path, run.serial, "--save-trace", tmp_path / "trace")
-    assert judgement.status == 0, judgement
+    assert judgement.status == 0, judgement.output + judgement.errors
     assert judgement.with_verdict("passed") == set(report.TESTS) - {"machine"}
     for counted in ("copies", "frames returned", "accesses by domains", "faults of domains"):
         assert re.search(rf" [1-9]\d* {counted}", judgement.output)

@@ -41,7 +41,7 @@
 
         sti
         hlt
-
+woken:
         mov $AMPHIBOX_CALL_YIELD, %eax
         mov $AMPHIBOX_YIELD_FINISHED, %edi
         mov %ebx, %esi
@@ -52,8 +52,10 @@ single_step:
         andq $~RFLAGS_TF, SAVED_RFLAGS(%rsp)
         iretq
 
+        /* In QEMU it may come between STI and HLT, which must then not run: see docs/untested.md. */
 timer:
         record 2
+        movq $woken, (%rsp)
         iretq
 
 idt:
