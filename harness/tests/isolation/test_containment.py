@@ -70,6 +70,7 @@ def test_an_endless_loop_is_preempted(machine: Machine, bystander: Holder) -> No
 
 
 def test_ring_0_is_preempted_with_its_interrupts_off(machine: Machine) -> None:
+    skip_on_ryzen(machine, "gives no interrupt exit to a guest that is entered with IF clear")
     limit = 1 if machine.kind.name == "amd" else 5  # on Bochs the launch alone takes over a second
     assert launch_intruder(machine, "spin", options=("--timeout", limit)).returncode == TIMED_OUT
 
