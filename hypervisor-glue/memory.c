@@ -4,11 +4,30 @@
 #include "monitor.h"
 
 #define BLOCK_SIZE 32
+#define STRETCH_SIZE 1024
 
 /* Compilers move it by whole words, at any alignment. */
 struct block {
     char bytes[BLOCK_SIZE];
 };
+
+/* They move this one by a string instruction. */
+struct stretch {
+    char bytes[STRETCH_SIZE];
+};
+
+/*@ requires \valid(to + (at .. at + STRETCH_SIZE - 1)) &&
+        \valid_read(from + (at .. at + STRETCH_SIZE - 1)) &&
+        \separated(to + (at .. at + STRETCH_SIZE - 1), from + (at .. at + STRETCH_SIZE - 1));
+    assigns to[at .. at + STRETCH_SIZE - 1];
+    ensures \forall integer i; at <= i < at + STRETCH_SIZE ==> to[i] == \old(from[i]); */
+static inline void copy_stretch(char *to, const char *from, size_t at)
+{
+    //@ ghost const struct stretch whole = *(const struct stretch *)(from + at);
+    //@ assert \forall integer i; at <= i < at + STRETCH_SIZE ==> whole.bytes[i - at] == from[i];
+    *(struct stretch *)(to + at) = *(const struct stretch *)(from + at);
+    //@ assert \forall integer i; at <= i < at + STRETCH_SIZE ==> whole.bytes[i - at] == to[i];
+}
 
 /*@ requires \valid(to + (at .. at + BLOCK_SIZE - 1)) &&
         \valid_read(from + (at .. at + BLOCK_SIZE - 1)) &&
@@ -40,6 +59,13 @@ void copy_bytes(void *destination, const void *source, size_t length)
     const char *from = source;
     size_t done = 0;
 
+    /*@ loop invariant 0 <= done <= length;
+        loop invariant \forall integer i; 0 <= i < done ==> to[i] == \at(((char *)source)[i], Pre);
+        loop assigns done, to[0 .. length - 1];
+        loop variant length - done; */
+    for (; length - done >= STRETCH_SIZE; done += STRETCH_SIZE) {
+        copy_stretch(to, from, done);
+    }
     /*@ loop invariant 0 <= done <= length;
         loop invariant \forall integer i; 0 <= i < done ==> to[i] == \at(((char *)source)[i], Pre);
         loop assigns done, to[0 .. length - 1];

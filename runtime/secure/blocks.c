@@ -20,7 +20,7 @@ bool block_is_in_use(const struct secure *folder, uint64_t address)
 
 void block_seal(struct secure *folder, struct pointer *pointer, void *bytes)
 {
-    cipher_draw_key(&folder->cipher, folder->key_seed, folder->keys_drawn++, pointer->key);
+    cipher_draw_key(&folder->key_source, folder->keys_drawn++, pointer->key);
     cipher_seal(&folder->cipher, envelope_of(pointer, bytes));
 }
 

@@ -226,21 +226,37 @@ static size_t choose_batch(struct secure *folder, struct block **batch, size_t *
     return count;
 }
 
+/* Sorts by insertion, as a batch is mostly in order already. `ranks` gets each block's place. */
+static void rank_by_address(struct block *const *batch, size_t count, size_t *ranks)
+{
+    size_t order[SECURE_BATCH_BLOCKS];
+
+    for (size_t index = 0; index < count; index++) {
+        const uint64_t address = batch[index]->pointer->address;
+        size_t place = index;
+
+        for (; place > 0 && batch[order[place - 1]]->pointer->address > address; place--) {
+            order[place] = order[place - 1];
+        }
+        order[place] = index;
+    }
+    for (size_t place = 0; place < count; place++) {
+        ranks[order[place]] = place;
+    }
+}
+
 /* The blocks are staged in the order of their addresses, so that neighbours go in one call. */
 static int write_batch(struct secure *folder, struct block **batch, size_t count)
 {
     uint64_t addresses[SECURE_BATCH_BLOCKS] = {0};
+    size_t ranks[SECURE_BATCH_BLOCKS] = {0};
     int result = 0;
 
+    rank_by_address(batch, count, ranks);
     for (size_t index = 0; index < count; index++) {
         struct pointer *pointer = batch[index]->pointer;
-        size_t rank = 0;
+        const size_t rank = ranks[index];
 
-        for (size_t other = 0; other < count; other++) {
-            uint64_t address = batch[other]->pointer->address;
-
-            rank += address < pointer->address || (address == pointer->address && other < index);
-        }
         addresses[rank] = pointer->address;
         memcpy(folder->staging.blocks[rank], batch[index]->bytes, SECURE_BLOCK_SIZE);
         block_seal(folder, pointer, folder->staging.blocks[rank]);

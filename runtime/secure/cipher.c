@@ -44,16 +44,18 @@ bool cipher_open(const struct cipher *cipher, struct envelope envelope)
     return br_gcm_check_tag(&gcm, envelope.tag) == 1;
 }
 
-void cipher_draw_key(const struct cipher *cipher, const uint8_t *seed, uint64_t number,
-                     uint8_t *key)
+void cipher_seed_keys(const struct cipher *cipher, const uint8_t *seed, struct key_source *source)
+{
+    cipher->aes->init(&source->schedule.vtable, seed, SECURE_KEY_SIZE);
+}
+
+void cipher_draw_key(const struct key_source *source, uint64_t number, uint8_t *key)
 {
     uint8_t nonce[NONCE_SIZE] = {0};
-    br_aes_gen_ctr_keys keys;
 
     memcpy(nonce, &number, sizeof number);
     memset(key, 0, SECURE_KEY_SIZE);
-    cipher->aes->init(&keys.vtable, seed, SECURE_KEY_SIZE);
-    cipher->aes->run(&keys.vtable, nonce, 0, key, SECURE_KEY_SIZE);
+    source->schedule.vtable->run(&source->schedule.vtable, nonce, 0, key, SECURE_KEY_SIZE);
 }
 
 void cipher_hash(const void *bytes, size_t size, uint8_t *digest)

@@ -28,15 +28,20 @@ struct envelope {
     uint8_t *tag;
 };
 
+struct key_source {
+    br_aes_gen_ctr_keys schedule; /* of the seed */
+};
+
 /* cipher.c */
 
 struct cipher cipher_choose(void);
 void cipher_seal(const struct cipher *cipher, struct envelope envelope);
 bool cipher_open(const struct cipher *cipher, struct envelope envelope);
 
-/* The key with that number in the stream of `seed`. */
-void cipher_draw_key(const struct cipher *cipher, const uint8_t *seed, uint64_t number,
-                     uint8_t *key);
+void cipher_seed_keys(const struct cipher *cipher, const uint8_t *seed, struct key_source *source);
+
+/* The key with that number in the stream of the seed. */
+void cipher_draw_key(const struct key_source *source, uint64_t number, uint8_t *key);
 
 void cipher_hash(const void *bytes, size_t size, uint8_t *digest);
 

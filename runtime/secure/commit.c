@@ -9,6 +9,8 @@ _Static_assert((SECURE_LEAST_MEMORY - sizeof(struct secure)) / sizeof(struct blo
 
 void engine_start(struct secure *folder, size_t size, const struct secure_host *host)
 {
+    uint8_t seed[SECURE_KEY_SIZE];
+
     memset(folder, 0, sizeof *folder);
     folder->host = *host;
     folder->cipher = cipher_choose();
@@ -16,7 +18,8 @@ void engine_start(struct secure *folder, size_t size, const struct secure_host *
     for (size_t index = 0; index < folder->block_count; index++) {
         memset(&folder->blocks[index].pointer, 0, sizeof(struct block) - SECURE_BLOCK_SIZE);
     }
-    host->random(host->context, folder->key_seed, sizeof folder->key_seed);
+    host->random(host->context, seed, sizeof seed);
+    cipher_seed_keys(&folder->cipher, seed, &folder->key_source);
 }
 
 static struct envelope envelope_of(struct head *head, const uint8_t *key)

@@ -45,7 +45,7 @@ struct secure {
     struct epoch epoch;
     uint8_t key[SECURE_KEY_SIZE];
     uint8_t label[SECURE_KEY_SIZE];
-    uint8_t key_seed[SECURE_KEY_SIZE];
+    struct key_source key_source;
     uint64_t keys_drawn;
     bool has_changes;
     bool is_broken;
