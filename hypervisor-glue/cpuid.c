@@ -5,6 +5,7 @@
 
 #include "backend.h"
 #include "boot/boot.h"
+#include "cpus.h"
 #include "image.h"
 #include "iommu/iommu.h"
 #include "signature.h"
@@ -12,6 +13,7 @@
 
 #define CPUID_POWER 0x6
 #define CPUID_COUNTERS 0xA
+#define CPUID_SECOND_SIGNATURE 0x40000100
 #define CPUID_HYPERVISOR_LAST 0x4FFFFFFF
 #define CPUID_RELIABILITY 0x80000007
 #define CPUID_SAMPLING 0x8000001B
@@ -193,13 +195,18 @@ static struct cpuid_result hardware_leaf(const struct vcpu *vcpu, bool for_os, u
     return result;
 }
 
+/* Without interrupt remapping, Linux uses an x2APIC only under a hypervisor that it knows. This is
+ * "KVMKVMKVM", with one further leaf, which offers no feature. */
+static const struct cpuid_result known_signature = {CPUID_SECOND_SIGNATURE + 1, 0x4B4D564B,
+                                                    0x564B4D56, 0x4D};
+
 /* The other leaves of this range read as zero, so Linux finds no hypervisor beneath this one. */
 static struct cpuid_result hypervisor_leaf(const struct vcpu *vcpu, bool for_os, uint32_t leaf)
 {
     struct cpuid_result result = {0};
 
     if (leaf == AMPHIBOX_CPUID_SIGNATURE) {
-        result.eax = AMPHIBOX_CPUID_PLATFORM;
+        result.eax = AMPHIBOX_CPUID_EXITS;
         result.ebx = AMPHIBOX_SIGNATURE_EBX;
         result.ecx = AMPHIBOX_SIGNATURE_ECX;
         result.edx = AMPHIBOX_SIGNATURE_EDX;
@@ -216,6 +223,10 @@ static struct cpuid_result hypervisor_leaf(const struct vcpu *vcpu, bool for_os,
         result.eax = iommu_protections() | (boot_options[OPTION_TPM] ? AMPHIBOX_PLATFORM_TPM : 0) |
                      (boot_options[OPTION_CONSOLE_SERIAL] ? AMPHIBOX_PLATFORM_SERIAL : 0) |
                      (boot_options[OPTION_CONSOLE_SCREEN] ? AMPHIBOX_PLATFORM_SCREEN : 0);
+    } else if (for_os && leaf == AMPHIBOX_CPUID_EXITS) {
+        result.eax = this_cpu()->os_exit_count;
+    } else if (for_os && leaf == CPUID_SECOND_SIGNATURE && boot_options[OPTION_X2APIC]) {
+        result = known_signature;
     }
     return result;
 }

@@ -145,6 +145,7 @@ static void step_os(struct cpu *cpu)
         backend->offer_nmi(&cpu->os);
     }
     serve_os_exit(cpu, backend->run(cpu, cpus_enter_space(cpu)));
+    cpu->os_exit_count++;
 }
 
 /* Takes the OS's vCPU zeroed but for its general registers, and leaves it all zero. */

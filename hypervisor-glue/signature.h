@@ -27,6 +27,9 @@
 #define AMPHIBOX_PLATFORM_KVM 0x20
 #define AMPHIBOX_HYPERCALL_PORT 0xBA
 
+/* For the OS, EAX is the number of its own exits on this CPU before this one, modulo 2^32. */
+#define AMPHIBOX_CPUID_EXITS 0x40000003
+
 /* EBX of CPUID's leaf 0, "Genu". On such a CPU a hypercall is VMCALL, on any other VMMCALL. */
 #define AMPHIBOX_VENDOR_INTEL 0x756E6547
 #define AMPHIBOX_VENDOR_KVM 0 /* what hypercall.inc puts in its place there */

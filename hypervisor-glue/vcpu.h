@@ -81,6 +81,7 @@ struct cpu {
     struct vcpu *next;    /* which runs when the present exit has been served */
     uint64_t number;
     uint64_t tsc_offset; /* from its TSC to the domains' clock */
+    uint32_t os_exit_count;
 
     uint32_t apic_id;
     volatile uint32_t logical_id; /* these two as the OS set them in xAPIC mode */

@@ -4,8 +4,8 @@
 BENCH_SOURCE := harness/bench
 BENCH_BUILD := $(BUILD)/bench
 BENCH_FLAGS := -std=c11 -D_GNU_SOURCE -O2 -Wall -Wextra -Wshadow -Werror -iquote $(BENCH_SOURCE) \
-	-Iinclude
-BENCH_INPUTS := $(wildcard $(BENCH_SOURCE)/*.h) make/bench.mk
+	-Iinclude -iquote hypervisor-glue
+BENCH_INPUTS := $(wildcard $(BENCH_SOURCE)/*.h) hypervisor-glue/signature.h make/bench.mk
 BENCH_OPTIONS ?= --icount --json $(BUILD)/bench.json --plot $(BUILD)/bench.svg
 
 $(BENCH_BUILD)/workloads: $(BENCH_SOURCE)/timing.c $(wildcard $(BENCH_SOURCE)/workloads/*) \

@@ -106,6 +106,17 @@ def test_a_forwarded_call_is_set_against_a_sum_and_must_take_two_exits(exits, is
     assert (figure.ratio, figure.is_met) == (0.5, is_met)
 
 
+@pytest.mark.parametrize(
+    ("exits", "has_x2apic", "is_met"), [(0, True, True), (1, True, False), (40, False, None)]
+)
+def test_an_interrupt_is_judged_by_its_exits_alone(exits, has_x2apic, is_met):
+    row = ROWS["linux-interrupt"]
+    said = outcome("@ready", "@done 5000 70", "@busy 9000", f"@exits {exits}", "@checked")
+    measured = {row.subject: samples.parse(said, [Job("interrupt", 20)], is_counting=False)}
+    figure = figures.figure(row, Results("intel", False, has_x2apic, measured))
+    assert (figure.subject.exits, figure.is_met) == (exits / 20, is_met)
+
+
 def test_the_table_has_the_figures_and_says_what_is_absent_or_idle():
     results = mapping(1250)
     on_ptrace, on_kvm = ROWS["mmap"].rivals
@@ -228,3 +239,16 @@ def test_the_command_measures_every_row(cold: Machine, tmp_path: Path):
     assert round(rows["forwarded-call"]["subject"]["exits"]) == 2
     assert round(rows["inside-call"]["subject"]["exits"]) == 0
     assert ElementTree.parse(files[3]).getroot().tag == f"{SVG}svg"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("options", "is_met"), [(["x2apic"], True), ([], False)])
+def test_with_an_x2apic_an_interrupt_causes_no_exit(cold: Machine, tmp_path: Path, options, is_met):
+    variables = {**cold.variables, "AMPHIBOX_HYPERVISOR_ARGUMENTS": json.dumps(options)}
+    words = ("--machine", "intel", "--rounds", 1, "--json", tmp_path / "figures.json")
+    result = replace(cold, variables=variables).amphibox(
+        "bench", *words, "linux-interrupt", timeout=DISC_TIME_LIMIT
+    )
+    assert result.returncode == 0, result.stderr.decode()
+    [row] = json.loads(words[-1].read_text())["rows"]
+    assert (row["met"], row["subject"]["exits"] >= 1) == (is_met, not is_met)

@@ -16,6 +16,7 @@ enum boot_option {
     OPTION_TPM,
     OPTION_CONSOLE_SERIAL,
     OPTION_CONSOLE_SCREEN,
+    OPTION_X2APIC,
     OPTION_COUNT,
 };
 

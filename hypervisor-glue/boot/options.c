@@ -9,6 +9,7 @@ static const char names[OPTION_COUNT][NAME_SIZE] = {
     [OPTION_TPM] = "tpm",
     [OPTION_CONSOLE_SERIAL] = "console-serial",
     [OPTION_CONSOLE_SCREEN] = "console-screen",
+    [OPTION_X2APIC] = "x2apic",
 };
 
 bool boot_options[OPTION_COUNT];

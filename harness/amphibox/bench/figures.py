@@ -91,8 +91,16 @@ def _sum_of(trials: Sequence[Trial], results: Results) -> Sample | None:
     )
 
 
-def _verdict(row: Row, subject: Sample | None, reference: Sample | None) -> bool | None:
-    if subject is None or reference is None or row.target is None:
+def _verdict(
+    row: Row, subject: Sample | None, reference: Sample | None, results: Results
+) -> bool | None:
+    """The ratios' targets are for instructions, so cycles are not judged."""
+    if subject is None:
+        return None
+    if row.target is None:
+        is_judged = results.has_x2apic and subject.exits is not None
+        return subject.exits == row.exit_target if is_judged else None
+    if reference is None or not results.is_counting:
         return None
     if row.exit_target is not None:
         if subject.exits is None or subject.interrupt_exits is None:
@@ -113,14 +121,15 @@ def _notes(row: Row, results: Results) -> list[str]:
             share = sample.idle / (sample.ticks + sample.idle)
             if share >= NOTABLE_IDLE_SHARE:
                 notes.append(f"{name} was idle for {share:.1%} of its time, which is not counted")
-    if row.subject.workload == "interrupt" and results.has_x2apic is not None:
-        lack = "Linux's exits are not counted" if results.has_x2apic else "the CPU has no x2APIC"
-        notes.append(f"the target is for exits with an x2APIC, and {lack}")
+    if row.subject.workload == "interrupt" and (own := _median_of(row.subject, results)):
+        if not results.has_x2apic:
+            notes.append("the target is for exits with an x2APIC, and the CPU has no x2APIC")
+        elif own.exits:
+            notes.append("Linux uses the x2APIC only beside VT-d, or with the boot option x2apic")
     return notes
 
 
 def figure(row: Row, results: Results) -> Figure:
-    """The targets are for instructions, so cycles are not judged."""
     subject = _median_of(row.subject, results)
     reference = _sum_of(row.references, results)
     ticks = [sample.ticks for sample in results.samples.get(row.subject, [])]
@@ -134,6 +143,6 @@ def figure(row: Row, results: Results) -> Figure:
             if trial in results.samples or trial in results.absent
         },
         (max(ticks) - min(ticks)) / subject.ticks if subject else None,
-        _verdict(row, subject, reference) if results.is_counting else None,
+        _verdict(row, subject, reference, results),
         _notes(row, results),
     )

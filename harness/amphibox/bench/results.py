@@ -62,7 +62,7 @@ def _trial(name: str) -> Trial:
 
 
 def _sample(ticks: float, nanoseconds: float, idle: float, **_exits: object) -> Sample:
-    """Only a sandbox has exits."""
+    """Bare Linux has no exits."""
     if not (0 < ticks < math.inf and 0 <= nanoseconds < math.inf and 0 <= idle < math.inf):
         raise ValueError
     return Sample(ticks, nanoseconds, idle)

@@ -10,6 +10,9 @@ from amphibox.errors import AmphiboxError
 
 MARKS = re.compile(rb"@(ready|done (\d{1,20}) (\d{1,20})|busy (\d{1,20})|checked)\r?")
 
+# Only a workload that counts Linux's own exits prints it, while it checks.
+EXITS_MARK = re.compile(rb"@exits (\d{1,20})")
+
 # The sandbox's exit, and the hypercall by which Linux resumes it.
 EXITS_PER_SWITCH = 2
 
@@ -51,7 +54,10 @@ def parse(outcome: Outcome, jobs: Sequence[Job], *, is_counting: bool) -> list[S
     """
     samples: list[Sample] = []
     marks: list[tuple[re.Match[bytes], int]] = []
+    exits = None
     for line, arrival in zip(outcome.output.split(b"\n"), outcome.arrivals, strict=False):
+        if counted := EXITS_MARK.fullmatch(line):
+            exits = int(counted[1])
         if (match := MARKS.fullmatch(line)) is None:
             continue
         marks.append((match, arrival))
@@ -69,10 +75,9 @@ def parse(outcome: Outcome, jobs: Sequence[Job], *, is_counting: bool) -> list[S
             raise AmphiboxError(f"{job.workload}: the machine was idle for all of the work")
         nanoseconds = end - start if is_counting else int(done[3])
         operations = max(job.operations, 1)
-        samples.append(
-            Sample((ticks - idle) / operations, nanoseconds / operations, idle / operations)
-        )
-        marks = []
+        sample = Sample((ticks - idle) / operations, nanoseconds / operations, idle / operations)
+        samples.append(sample if exits is None else sample._replace(exits=exits / operations))
+        marks, exits = [], None
     return samples
 
 

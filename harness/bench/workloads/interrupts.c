@@ -1,7 +1,10 @@
-/* What an interrupt of the local timer takes from a loop that only reads the TSC. */
+/* What an interrupt of the local timer takes from a loop that only reads the TSC, and how many
+ * exits it causes. */
+#include <cpuid.h>
 #include <sched.h>
 
 #include "all.h"
+#include "signature.h"
 
 #define TICK_NANOSECONDS 4000000 /* of Debian's kernel */
 #define SHORTEST_GAP 500         /* far more than a turn of the loop, and less than any handler */
@@ -12,6 +15,7 @@
 static int cpu;
 static uint64_t stolen_ticks;
 static uint64_t interrupt_count;
+static uint32_t exit_count;
 
 static void stay_on_this_cpu(void)
 {
@@ -63,9 +67,22 @@ static uint64_t timer_interrupts(void)
     return count;
 }
 
+struct leaf {
+    uint32_t eax, ebx, ecx, edx;
+};
+
+static struct leaf read_leaf(uint32_t number)
+{
+    struct leaf leaf;
+
+    __cpuid_count(number, 0, leaf.eax, leaf.ebx, leaf.ecx, leaf.edx);
+    return leaf;
+}
+
 static void spin(unsigned count)
 {
     const uint64_t before = timer_interrupts();
+    const uint32_t exits_before = read_leaf(AMPHIBOX_CPUID_EXITS).eax;
     const uint64_t end = read_nanoseconds() + (uint64_t)count * TICK_NANOSECONDS;
 
     while (read_nanoseconds() < end) {
@@ -81,6 +98,8 @@ static void spin(unsigned count)
             previous = now;
         }
     }
+    /* The first reading was an exit too. */
+    exit_count = read_leaf(AMPHIBOX_CPUID_EXITS).eax - exits_before - 1;
     interrupt_count = timer_interrupts() - before;
 }
 
@@ -90,9 +109,21 @@ static uint64_t ticks_of_interrupts(unsigned count)
     return stolen_ticks * count / interrupt_count;
 }
 
+/* For `count` interrupts, and rounded up. */
+static void report_exits(unsigned count)
+{
+    const struct leaf signature = read_leaf(AMPHIBOX_CPUID_SIGNATURE);
+
+    if (signature.ebx == AMPHIBOX_SIGNATURE_EBX && signature.eax >= AMPHIBOX_CPUID_EXITS) {
+        printf("@exits %lu\n",
+               ((uint64_t)exit_count * count + interrupt_count - 1) / interrupt_count);
+    }
+}
+
 const struct workload timer_interrupt = {
     .name = "interrupt",
     .prepare = stay_on_this_cpu,
     .perform = spin,
+    .check = report_exits,
     .own_ticks = ticks_of_interrupts,
 };
