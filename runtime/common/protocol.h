@@ -15,10 +15,18 @@
 /* A message is a header and then a payload. spec/Syscalls/Messages.v says what they may hold. */
 struct request_header {
     uint64_t sequence;
-    uint32_t form;
+    uint16_t form;
+    uint16_t rider_count;
     uint32_t new_handle;
     uint64_t values[ARGUMENT_COUNT];
 };
+
+/*
+ * Several calls in one switch: riders follow a request's payload, and are made before it, in their
+ * order. Each is the header of a call that has no payload and gets no reply.
+ */
+#define RIDER_LIMIT 8
+#define RIDERS_SIZE_LIMIT (RIDER_LIMIT * sizeof(struct request_header))
 
 /* The reply overwrites the request, which `answers` makes evident. */
 struct reply_header {
@@ -32,11 +40,14 @@ struct reply_header {
 _Static_assert(sizeof(struct request_header) == 64, "the header has no padding");
 _Static_assert(sizeof(struct reply_header) == 80, "the header has no padding");
 
-#define MESSAGE_LIMIT (sizeof(struct reply_header) + PAYLOAD_LIMIT)
+#define MESSAGE_LIMIT (sizeof(struct reply_header) + PAYLOAD_LIMIT + RIDERS_SIZE_LIMIT)
 
 #define VCPU_BIT(number) (UINT64_C(1) << (number))
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+
+/* Those from Linux that end a process by default. */
+#define ENDING_SIGNALS (OUTSIDE_SIGNALS & ~(SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGWINCH)))
 
 enum denial {
     DENIAL_READ,

@@ -15,11 +15,6 @@
 #define REMINDER_NANOSECONDS 10000000
 #define COMMIT_GRACE_SECONDS 10
 
-/* These still end the launcher, but by way of leave, which writes the file of --stats. */
-#define FATAL_SIGNALS                                                                              \
-    (SIGNAL_BIT(SIGHUP) | SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGQUIT) | SIGNAL_BIT(SIGTERM) |         \
-     SIGNAL_BIT(SIGUSR1) | SIGNAL_BIT(SIGUSR2) | SIGNAL_BIT(SIGALRM))
-
 static _Atomic uint64_t arrived;
 static uint64_t passed_in;
 static uint64_t ignored_by_caller;
@@ -99,6 +94,7 @@ static timer_t create_timer(int number, sighandler_t handler)
     return timer;
 }
 
+/* They still end the launcher, but by way of leave, which writes the file of --stats. */
 static void on_fatal(int number)
 {
     if (turn_seize(number)) {
@@ -116,7 +112,7 @@ void signals_start(struct timespec timeout)
 
         if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN) {
             ignored_by_caller |= SIGNAL_BIT(number);
-        } else if ((SIGNAL_BIT(number) & FATAL_SIGNALS) != 0) {
+        } else if ((SIGNAL_BIT(number) & ENDING_SIGNALS) != 0) {
             set_handler(number, on_fatal);
         }
     }

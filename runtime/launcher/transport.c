@@ -48,24 +48,46 @@ static size_t write_reply(char *buffer, const struct slot *slot, uint64_t signal
     return sizeof header + header.size;
 }
 
+/* Each is checked like any request. With no room for a reply, it can have no output. */
+static void serve_riders(struct call *call, const char *riders, size_t count)
+{
+    for (size_t index = 0; index < count; index++) {
+        struct request_header header;
+        struct reply_header unsent = {0};
+        char no_payload = 0;
+
+        memcpy(&header, riders + index * sizeof header, sizeof header);
+        require_of_request(header.rider_count == 0, "a rider has riders");
+        if (call_prepare(call, &header, &no_payload, 0, 0)) {
+            call_perform(call);
+        }
+        call_finish(call, &unsent, &no_payload);
+    }
+}
+
 /* True if the request can be answered now, and false if a worker has it. */
 static bool take_request(const char *buffer, uint64_t number, uint64_t length, uint64_t capacity)
 {
     struct request_header header;
 
     require_of_request(number < AMPHIBOX_SLOT_COUNT && !worker_is_busy(number), "bad slot");
-    require_of_request(length >= sizeof header && length - sizeof header <= PAYLOAD_LIMIT &&
-                           capacity >= sizeof(struct reply_header),
+    require_of_request(length >= sizeof header && capacity >= sizeof(struct reply_header),
                        "bad length");
+    memcpy(&header, buffer, sizeof header);
 
+    const char *payload = buffer + sizeof header;
+    const uint64_t framing = (1U + header.rider_count) * sizeof header;
     struct slot *slot = &slots[number];
 
+    require_of_request(header.rider_count <= RIDER_LIMIT && length >= framing &&
+                           length - framing <= PAYLOAD_LIMIT,
+                       "bad length");
     if (slot->call == NULL) {
         slot->call = call_create();
     }
-    memcpy(&header, buffer, sizeof header);
+    serve_riders(slot->call, payload + (length - framing), header.rider_count);
     slot->sequence = header.sequence;
-    if (!call_prepare(slot->call, &header, buffer + sizeof header, length - sizeof header,
+    if (!call_prepare(slot->call, &header, payload, length - framing,
                       capacity - sizeof(struct reply_header))) {
         return true;
     }

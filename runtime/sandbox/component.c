@@ -7,7 +7,7 @@
 
 #include "common/component.h"
 #include "sandbox/boundary/slots.h"
-#include "sandbox/files.h"
+#include "sandbox/forward.h"
 #include "sandbox/memory.h"
 #include "sandbox/process.h"
 #include "sandbox/tasks/internal.h"
@@ -145,7 +145,7 @@ static int64_t exchange(int64_t result, uint64_t place)
                   OUTCOME_WORDS * sizeof(uint64_t)) != 0) {
         return -EFAULT;
     }
-    write_behind_settle();
+    forward_settle();
     while (!thread_is_recalled()) {
         send_outcome(lane, result);
 

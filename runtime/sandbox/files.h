@@ -70,7 +70,7 @@ struct file {
     bool is_read_in_order;
     bool owns_locks;    /* or it has asked for one */
     bool carries_locks; /* see files/locks.c; one of the references is for that */
-    dev_t device;       /* with `inode`, 0 until file_identify sets it */
+    dev_t device;       /* with `inode`, 0 until file_status sets it */
     ino_t inode;
     struct interest *interests; /* of the epoll files that watch it */
 };
@@ -123,7 +123,7 @@ uint64_t file_handle(const struct file *file);
 /* The file with that handle, or null. */
 struct file *file_of_handle(uint64_t handle);
 
-int file_status(const struct file *file, struct stat *status);
+int file_status(struct file *file, struct stat *status);
 int file_resize(struct file *file, int64_t size);
 
 /* Sets `device` and `inode`. False if Linux does not say. */
@@ -246,7 +246,7 @@ extern struct file *file_in_run;
 
 void write_behind_end_run(void);
 
-/* Call it before anything else leaves the sandbox. */
+/* Call it before any other request. */
 static inline void write_behind_settle(void)
 {
     if (file_in_run != NULL) {

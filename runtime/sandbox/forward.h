@@ -34,11 +34,21 @@ int64_t forward_program(enum form_name name, const uint64_t words[ARGUMENT_COUNT
 /* The program's pointers, but as with `forward` it keeps the runtime's lock. */
 int64_t forward_program_promptly(enum form_name name, const uint64_t words[ARGUMENT_COUNT + 1]);
 
+/*
+ * For a call that has only numbers and handles, does not block, and whose result nobody needs. It
+ * shares the switch of the next request, and is made before that. It goes alone after 10 ms.
+ */
+void forward_later(enum form_name name, const uint64_t words[ARGUMENT_COUNT + 1]);
+
+/* Sends all that is held back. Call it before anything but a request leaves the sandbox. */
+void forward_settle(void);
+
 /* Call it before a fault in a copy can need a forwarded call. False at the memory limit. */
 bool forward_prepare_nesting(void);
 
 #define FORWARD(name, ...) forward(name, WORDS(__VA_ARGS__))
 #define FORWARD_WAITING(name, ...) forward_waiting(name, WORDS(__VA_ARGS__))
+#define FORWARD_LATER(name, ...) forward_later(name, WORDS(__VA_ARGS__))
 #define FORWARD_PROGRAM(name, ...) forward_program(name, WORDS(__VA_ARGS__))
 
 /* Forwards a call as the program made it, choosing among the forms of its row. May sleep. */

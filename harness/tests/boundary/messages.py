@@ -12,7 +12,7 @@ from support import BUILD, execute
 PROGRAMS = BUILD / "tests/boundary"
 
 # From runtime/common/protocol.h and extracted/c/.
-REQUEST_HEADER = struct.Struct("<QII6Q")
+REQUEST_HEADER = struct.Struct("<QHHI6Q")
 REPLY_HEADER = struct.Struct("<4Q6Q")
 ARGUMENT_COUNT = 6
 HANDLE_LIMIT = 4096
@@ -84,11 +84,14 @@ class Request:
     payload: bytes
     capacity: int
     new_handle: int = 0
+    riders: tuple["Request", ...] = ()
+
+    def header(self) -> bytes:
+        numbers = (self.form.number, len(self.riders), self.new_handle)
+        return REQUEST_HEADER.pack(0, *numbers, *self.values)
 
     def __bytes__(self) -> bytes:
-        return (
-            REQUEST_HEADER.pack(0, self.form.number, self.new_handle, *self.values) + self.payload
-        )
+        return self.header() + self.payload + b"".join(rider.header() for rider in self.riders)
 
     def input_place(self, position: int) -> int:
         before = zip(self.form.arguments[:position], self.values, strict=False)

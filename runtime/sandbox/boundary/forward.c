@@ -13,9 +13,12 @@
 /* A string of the program is measured in pieces, none of which spans two pages. */
 #define TEXT_PIECE_SIZE 256
 
+#define LONGEST_RIDER_DELAY (UINT64_C(10) * NANOSECONDS_PER_MILLISECOND)
+
 enum manner {
     MAY_SLEEP = 1 << 0,
     PROGRAMS_POINTERS = 1 << 1,
+    RIDES = 1 << 2,
 };
 
 /* Private memory. The marshaler never uses a request and a reply at once. */
@@ -28,6 +31,7 @@ struct call {
     struct marshal_frame frame;
     struct exchange exchange;
     bool has_programs_pointers;
+    bool rides;
 };
 
 static struct workspace common_workspace;
@@ -122,6 +126,10 @@ static int64_t cross(struct call *call, bool sleeps)
         return -ENOENT;
     }
     memcpy(exchange->request.values, frame->values, sizeof frame->values);
+    if (call->rides) {
+        rider_add(&exchange->request);
+        return 0;
+    }
     exchange->request_size = frame->input_places[ARGUMENT_COUNT];
     exchange->reply_capacity = frame->output_places[ARGUMENT_COUNT];
     if (sleeps) {
@@ -176,11 +184,12 @@ static int64_t attempt(enum form_name name, const uint64_t *words, unsigned mann
         .frame.request = workspace->payload,
         .frame.reply = workspace->payload,
         .frame.kept = keeps_its_own ? runtime_allocate(KEPT_LIMIT) : workspace->kept,
-        .exchange.request.form = name,
+        .exchange.request.form = (uint16_t)name,
         .exchange.request.new_handle =
             form->result == RESULT_CREATES ? (uint32_t)words[NEW_HANDLE_WORD] : 0,
         .exchange.payload = workspace->payload,
         .has_programs_pointers = (manner & PROGRAMS_POINTERS) != 0,
+        .rides = (manner & RIDES) != 0,
     };
 
     if (call.frame.kept == NULL) {
@@ -204,6 +213,34 @@ bool forward_prepare_nesting(void)
     return inner_workspace != NULL;
 }
 
+static void send_riders(struct alarm *due)
+{
+    (void)due;
+    if (rider_count > 0) {
+        FORWARD(FORM_COLLECT_SIGNALS, 0);
+    }
+}
+
+static struct alarm rider_delay;
+
+/* While that alarm is set, a lone thread's call would need a worker. So it is off during a call. */
+static int64_t attempt_with_riders(enum form_name name, const uint64_t *words, unsigned manner,
+                                   struct workspace *workspace)
+{
+    const uint64_t deadline =
+        rider_count > 0 ? rider_delay.deadline : clock_after(LONGEST_RIDER_DELAY);
+
+    alarm_cancel(&rider_delay);
+
+    const int64_t result = attempt(name, words, manner, workspace);
+
+    if (rider_count > 0 && !alarm_is_set(&rider_delay)) {
+        rider_delay.ring = send_riders;
+        alarm_set(&rider_delay, deadline);
+    }
+    return result;
+}
+
 /* With no file mapped, a call within a copy can only report the limit that has ended the copy. */
 static int64_t persist(enum form_name name, const uint64_t *words, unsigned manner)
 {
@@ -213,7 +250,9 @@ static int64_t persist(enum form_name name, const uint64_t *words, unsigned mann
 
     do {
         write_behind_settle();
-        result = attempt(name, words, manner, workspace);
+        result = rider_count > 0 || (manner & RIDES) != 0
+                     ? attempt_with_riders(name, words, manner, workspace)
+                     : attempt(name, words, manner, workspace);
     } while (result == -EINTR && forms[name].result != RESULT_CLOSES && !is_interrupted());
     return result;
 }
@@ -236,4 +275,15 @@ int64_t forward_program(enum form_name name, const uint64_t words[ARGUMENT_COUNT
 int64_t forward_program_promptly(enum form_name name, const uint64_t words[ARGUMENT_COUNT + 1])
 {
     return persist(name, words, PROGRAMS_POINTERS);
+}
+
+void forward_later(enum form_name name, const uint64_t words[ARGUMENT_COUNT + 1])
+{
+    persist(name, words, rider_count < RIDER_LIMIT ? RIDES : 0);
+}
+
+void forward_settle(void)
+{
+    write_behind_settle();
+    send_riders(NULL);
 }

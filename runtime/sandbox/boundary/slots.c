@@ -48,13 +48,28 @@ static struct wait_queue slot_released;
 
 static uint64_t latest_sequence;
 
+static struct request_header riders[RIDER_LIMIT];
+size_t rider_count;
+
+void rider_add(const struct request_header *rider)
+{
+    riders[rider_count++] = *rider;
+}
+
 static void send(uint64_t number, char *message, struct exchange *exchange)
 {
+    size_t size = sizeof exchange->request + exchange->request_size;
+
+    if (rider_count > 0) {
+        memcpy(message + size, riders, rider_count * sizeof *riders);
+        size += rider_count * sizeof *riders;
+        exchange->request.rider_count = (uint16_t)rider_count;
+        rider_count = 0;
+    }
     exchange->request.sequence = ++latest_sequence;
     memcpy(message, &exchange->request, sizeof exchange->request);
     memcpy(message + sizeof exchange->request, exchange->payload, exchange->request_size);
-    if (hypercall(AMPHIBOX_CALL_REQUEST, number, physical_address(message),
-                  sizeof exchange->request + exchange->request_size,
+    if (hypercall(AMPHIBOX_CALL_REQUEST, number, physical_address(message), size,
                   sizeof exchange->reply + exchange->reply_capacity) != AMPHIBOX_OK) {
         finish(ENDING_IMPOSSIBLE_REPLY, exchange->request.form);
     }
@@ -160,7 +175,7 @@ static bool slot_take(struct slot *slot, struct exchange *exchange)
 {
     size_t larger = exchange->request_size > exchange->reply_capacity ? exchange->request_size
                                                                       : exchange->reply_capacity;
-    size_t room = sizeof exchange->reply + larger;
+    size_t room = sizeof exchange->reply + larger + rider_count * sizeof *riders;
 
     *slot = (struct slot){
         .exchange = exchange,

@@ -27,6 +27,12 @@ void exchange_promptly(struct exchange *exchange);
  */
 int exchange_in_slot(struct exchange *exchange);
 
+/* How many calls wait to cross with the next request, whichever slot that takes. */
+extern size_t rider_count;
+
+/* There must be fewer than RIDER_LIMIT. */
+void rider_add(const struct request_header *rider);
+
 bool slots_are_in_use(void);
 
 /* Keeps a slot's number for another use, for good. */

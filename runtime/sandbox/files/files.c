@@ -91,11 +91,22 @@ struct file *file_hold(struct file *file)
     return file;
 }
 
-static int64_t close_file(struct file *file)
+/* Closing it cannot fail, and nobody outside waits for that. */
+static bool may_close_later(const struct file *file)
+{
+    return (S_ISREG(file->type) || S_ISDIR(file->type)) && file->path != NULL &&
+           !file_writes(file) && !file->owns_locks;
+}
+
+static int64_t close_file(struct file *file, bool is_urgent)
 {
     interests_end(file);
     if (file->operations->release != NULL) {
         file->operations->release(file);
+    }
+    if (file_is_forwarded(file) && !is_urgent) {
+        FORWARD_LATER(FORM_CLOSE, file_handle(file));
+        return 0;
     }
     if (file_is_forwarded(file)) {
         return FORWARD(FORM_CLOSE, file_handle(file));
@@ -109,11 +120,13 @@ static int64_t close_file(struct file *file)
 
 int64_t file_drop(struct file *file)
 {
+    const bool is_urgent = !may_close_later(file);
+
     locks_drop_file(file);
     if (--file->references > 0) {
         return 0;
     }
-    int64_t result = file->operations != NULL ? close_file(file) : 0;
+    int64_t result = file->operations != NULL ? close_file(file, is_urgent) : 0;
 
     require_unnamed(route_release(file->handle));
     files[file->handle] = NULL;
@@ -138,7 +151,7 @@ struct file *file_of_handle(uint64_t handle)
     return handle < HANDLE_LIMIT ? files[handle] : NULL;
 }
 
-int file_status(const struct file *file, struct stat *status)
+int file_status(struct file *file, struct stat *status)
 {
     int error = 0;
 
@@ -150,6 +163,10 @@ int file_status(const struct file *file, struct stat *status)
     if (error == 0 && file->operations->status != NULL) {
         file->operations->status(file, status);
     }
+    if (error == 0 && file->inode == 0) {
+        file->device = status->st_dev;
+        file->inode = status->st_ino;
+    }
     return error;
 }
 
@@ -157,9 +174,8 @@ bool file_identify(struct file *file)
 {
     struct stat status;
 
-    if (file->inode == 0 && file_status(file, &status) == 0) {
-        file->device = status.st_dev;
-        file->inode = status.st_ino;
+    if (file->inode == 0) {
+        file_status(file, &status);
     }
     return file->inode != 0;
 }

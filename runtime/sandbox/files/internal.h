@@ -167,6 +167,6 @@ int64_t outside_send(struct file *file, struct transfer *transfer);
 
 /* files/write_behind.c: the same, which may be held back, and the end of such a file. */
 int64_t write_behind_send(struct file *file, struct transfer *transfer);
-void write_behind_release(struct file *file);
+void write_behind_release(const struct file *file);
 
 #endif

@@ -15,6 +15,7 @@
 struct locked_file {
     struct locked_file *next;
     bool is_forwarded;
+    mode_t type; /* spares asking Linux about a file of another */
     dev_t device;
     ino_t inode;
     struct file *carrier;
@@ -30,8 +31,9 @@ static struct locked_file **find_link(struct file *file)
     struct locked_file **link = &locked_files;
 
     for (; *link != NULL; link = &(*link)->next) {
-        if ((*link)->is_forwarded == file_is_forwarded(file) && file_identify(file) &&
-            (*link)->inode == file->inode && (*link)->device == file->device) {
+        if ((*link)->is_forwarded == file_is_forwarded(file) && (*link)->type == file->type &&
+            file_identify(file) && (*link)->inode == file->inode &&
+            (*link)->device == file->device) {
             break;
         }
     }
@@ -264,6 +266,7 @@ int lock_set(struct file *file, const struct lock *wanted)
             return -ENOLCK;
         }
         (*link)->is_forwarded = file_is_forwarded(file);
+        (*link)->type = file->type;
         (*link)->device = file->device;
         (*link)->inode = file->inode;
     }

@@ -37,7 +37,8 @@ void outside_settle(struct file *file)
         if (ahead->file != NULL && S_ISREG(file->type) &&
             (!file_identify(file) || !file_identify(ahead->file) ||
              file->inode == ahead->file->inode)) {
-            FORWARD(FORM_LSEEK, file_handle(ahead->file), ahead->start - ahead->end, SEEK_CUR);
+            FORWARD_LATER(FORM_LSEEK, file_handle(ahead->file), ahead->start - ahead->end,
+                          SEEK_CUR);
             ahead->file = NULL;
         }
     }

@@ -7,6 +7,7 @@
 
 #include "sandbox/files/internal.h"
 #include "sandbox/memory.h"
+#include "sandbox/signals.h"
 
 #define BUFFER_SIZE ((size_t)64 << 10)
 #define LARGEST_HELD_WRITE 1024
@@ -23,10 +24,7 @@ static size_t held;
 static char bytes[BUFFER_SIZE];
 static struct alarm delay;
 
-/* That of a file which was closed before the program could be told. */
-static int untold_error;
-
-/* The files that have an error to tell, and the latest of those. */
+/* The errors that no program has been told of, and the latest. Those of closed files stay. */
 static unsigned failed_count;
 static int latest_error;
 
@@ -82,23 +80,21 @@ static int take_error(struct file *file)
 
 int write_behind_flush(struct file *file)
 {
-    if (file == file_in_run) {
-        write_behind_end_run();
-    }
+    write_behind_release(file);
     return take_error(file);
 }
 
-void write_behind_release(struct file *file)
+void write_behind_release(const struct file *file)
 {
-    int error = write_behind_flush(file);
-
-    untold_error = error != 0 ? error : untold_error;
+    if (file == file_in_run) {
+        write_behind_end_run();
+    }
 }
 
 int write_behind_finish(void)
 {
     write_behind_settle();
-    return failed_count > 0 ? latest_error : untold_error;
+    return failed_count > 0 ? latest_error : 0;
 }
 
 static bool is_small_and_in_order(const struct transfer *transfer)
@@ -137,6 +133,16 @@ static bool suits_buffer(struct file *file)
            file_status(file, &status) == 0 && status.st_blocks > 0 && !file_is_mirrored(file);
 }
 
+/* A signal that ended the launcher at once would lose what is held. */
+static bool start_holding(struct file *file)
+{
+    if (!suits_buffer(file)) {
+        return false;
+    }
+    signals_watch_outside(ENDING_SIGNALS, 0);
+    return true;
+}
+
 int64_t write_behind_send(struct file *file, struct transfer *transfer)
 {
     const int64_t size = (int64_t)transfer->size;
@@ -150,7 +156,7 @@ int64_t write_behind_send(struct file *file, struct transfer *transfer)
     int64_t count = error != 0 ? error : outside_send(file, transfer);
 
     if (is_small && count == size && length < DIRECT_WRITES &&
-        (length + 1 < DIRECT_WRITES || suits_buffer(file))) {
+        (length + 1 < DIRECT_WRITES || start_holding(file))) {
         run_length = length + 1;
         file_in_run = file;
     }

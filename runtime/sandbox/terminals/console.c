@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "sandbox/forward.h"
 #include "sandbox/memory.h"
 #include "sandbox/routing.h"
 #include "sandbox/terminals/internal.h"
@@ -34,7 +35,7 @@ static union {
 
 static int exchange(enum console_command command)
 {
-    write_behind_settle();
+    forward_settle();
     message.request.command = command;
     if (hypercall(AMPHIBOX_CALL_EXCHANGE, AMPHIBOX_CHANNEL_CONSOLE, physical_address(&message),
                   sizeof message.request, sizeof message.answer) != AMPHIBOX_OK) {

@@ -109,6 +109,13 @@ static void computes(void)
     }
 }
 
+static void never_ends(void)
+{
+    for (const int file = create("file", "");;) {
+        write_run(file, 1);
+    }
+}
+
 /* The file system has room for one page. Gives 0, or the error of a write. */
 static int overfill(int file)
 {
@@ -149,6 +156,7 @@ int main(int count, char **words)
         {"exits", exits},
         {"crashes", crashes},
         {"computes", computes},
+        {"never_ends", never_ends},
         {"told_of_no_space", told_of_no_space},
         {"never_asks", never_asks},
     };
