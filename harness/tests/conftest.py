@@ -69,31 +69,22 @@ def machine(
 def intel_machine(build: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Machine]:
     """The one boot of Bochs that the quick tests share."""
     shared = Machine(tmp_path_factory.mktemp("intel, 'a $name'"), build, kind=MachineKind("intel"))
-    try:
-        shared.up()
+    with shared.running():
         yield shared
-    finally:
-        shared.down()
 
 
 @pytest.fixture(scope="session")
 def tpm_machine(build: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Machine]:
     """The one measured boot that the quick tests share."""
     shared = Machine(tmp_path_factory.mktemp("measured"), build, kind=MEASURED)
-    try:
-        shared.up("--trust", PYTHON_LIBRARY)
+    with shared.running("--trust", PYTHON_LIBRARY):
         yield shared
-    finally:
-        shared.down()
 
 
 def _with_debian(folder: Path, build: Path, kind: MachineKind) -> Iterator[Machine]:
     shared = Machine(folder, build, kind=kind)
-    try:
-        shared.up(*DEBIAN)
+    with shared.running(*DEBIAN):
         yield shared
-    finally:
-        shared.down()
 
 
 @pytest.fixture(scope="session")

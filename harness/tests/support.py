@@ -202,6 +202,15 @@ class Machine:
         result = self.amphibox("down")
         assert result.returncode == 0, result.stderr.decode(errors="replace")
 
+    @contextmanager
+    def running(self, *options: Argument) -> Iterator["Machine"]:
+        """It is taken down afterwards, even if it only half booted."""
+        try:
+            self.up(*options)
+            yield self
+        finally:
+            self.down()
+
     def console(self) -> str:
         return (self.home / "machine/console.log").read_text(errors="replace")
 

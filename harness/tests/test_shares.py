@@ -38,11 +38,8 @@ def sharing(build, machine_kind, tmp_path_factory):
     (folder / "ro/escape").symlink_to("../files/secret")
     options += ["--ro", "files/fixed", "--rw", "files/changing", "--ro", "files/edited"]
     options += ["--ro", "rw/inner", "--rw", "ro/outlet", "--ro", "replaced"]
-    try:
-        machine.up(*options)
+    with machine.running(*options):
         yield machine
-    finally:
-        machine.down()
 
 
 @pytest.mark.parametrize("name", ODD_NAMES)

@@ -12,9 +12,6 @@ def roomy_machine(build: Path, tmp_path_factory: pytest.TempPathFactory) -> Iter
     """An amd machine with 2 GiB."""
     folder = tmp_path_factory.mktemp("roomy")
     shared = Machine(folder, variant_build(folder / "build", None, FILES), CHEAP_LAUNCHES)
-    try:
-        shared.up("--memory", "1536M")
+    with shared.running("--memory", "1536M"):
         yield shared
         assert kernel_complaints(shared) == []
-    finally:
-        shared.down()

@@ -43,13 +43,10 @@ def measure(machine, touched=USUAL_TOUCHED, limit=USUAL_LIMIT, file=USUAL_FILE):
 
 def costs_with(folder, ram, cases):
     machine = Machine(folder, variant_build(folder / "build", None, FILES))
-    try:
-        machine.up("--icount", "--memory", f"{ram - SYSTEM_MEMORY}M")
+    with machine.running("--icount", "--memory", f"{ram - SYSTEM_MEMORY}M"):
         total = int(machine.os("--", "grep", "MemTotal", "/proc/meminfo").stdout.split()[1]) // 1024
         assert 0.85 * ram < total <= ram
         costs = {name: measure(machine, **CASES[name]) for name in cases}
-    finally:
-        machine.down()
     for name, cost in costs.items():
         print(f"{ram} MiB of RAM, {name}: {cost}")
     return costs

@@ -22,11 +22,8 @@ def faulty_machine(
     folder = tmp_path_factory.mktemp("faulty")
     variant = variant_build(folder / "build", build / "amphibox-faulty.elf", {})
     faulty = Machine(folder, variant, kind=machine_kind)
-    try:
-        faulty.up()
+    with faulty.running():
         yield faulty
-    finally:
-        faulty.down()
 
 
 @pytest.fixture
@@ -55,11 +52,8 @@ def _two_cpus(folder: Path, build: Path, kind: MachineKind) -> Iterator[Machine]
     if kind.name == "amd":
         control = f"unix:{control_socket(pair)},server=on,wait=off"
         pair.variables = emulator_options("-smp", "2,maxcpus=3", "-qmp", control)
-    try:
-        pair.up()
+    with pair.running():
         yield pair
-    finally:
-        pair.down()
 
 
 @pytest.fixture(scope="session")

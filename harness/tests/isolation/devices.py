@@ -169,11 +169,8 @@ def equipped(
             variables["AMPHIBOX_HYPERVISOR_ARGUMENTS"] = json.dumps(["allow-no-iommu"])
         build = variant_build(folder / "build", BUILD / image, {})
         machine = Machine(folder, build, variables, kind=MachineKind("amd", cpus))
-        try:
-            machine.up(*up_options)
+        with machine.running(*up_options):
             yield Equipped(iommu, machine, qemu, wire)
-        finally:
-            machine.down()
 
 
 @contextmanager

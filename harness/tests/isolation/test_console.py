@@ -51,11 +51,8 @@ ANSWERED = 0x77
 @pytest.fixture(scope="module")
 def serial_machine(build: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Machine]:
     machine = Machine(tmp_path_factory.mktemp("console"), build)
-    try:
-        machine.up("--console", "serial", "--trust", PYTHON_LIBRARY)
+    with machine.running("--console", "serial", "--trust", PYTHON_LIBRARY):
         yield machine
-    finally:
-        machine.down()
 
 
 @dataclass

@@ -38,13 +38,10 @@ def kernel(build: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Ke
     variables = emulator_options("-machine", "max-ram-below-4g=768M", *words)
     variant = variant_build(folder / "build", build / "amphibox-faulty.elf", {})
     machine = Machine(folder, variant, variables)
-    try:
-        machine.up()
+    with machine.running():
         assert start_of(machine, "iomem", "MMCONFIG") == MMCONFIG
         with kernel_of(machine) as probe:
             yield probe
-    finally:
-        machine.down()
 
 
 @dataclass

@@ -69,11 +69,8 @@ def before(tpm_machine: Machine, tmp_path_factory: pytest.TempPathFactory) -> Be
 @contextmanager
 def booted(machine: Machine, *options: str) -> Iterator[Machine]:
     """Leaving cuts the power: it kills the emulator and swtpm."""
-    try:
-        machine.up(*options)
+    with machine.running(*options):
         yield machine
-    finally:
-        machine.down()
 
 
 def with_tpm_of(before: Before, folder: Path) -> Machine:

@@ -279,15 +279,12 @@ def test_what_a_program_makes_of_a_failed_read_is_never_committed(vault):
 def test_an_older_copy_is_refused_after_a_reboot(build, tmp_path):
     """Each of the last two runs boots a machine of its own, and selects the measured boot."""
     machine = Machine(tmp_path, build, kind=MEASURED)
-    try:
-        machine.up()
+    with machine.running():
         vault = Vault.make(machine)
         vault.output('echo old > "$1/note"')
         older = vault.files()
         vault.output('echo new > "$1/note"')
         latest = vault.files()
-    finally:
-        machine.down()
     vault.restore(older)
     assert ROLLED_BACK in refusal(vault.run('cat "$1/note"'))
     vault.restore(latest)

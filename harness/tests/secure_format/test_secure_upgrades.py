@@ -94,8 +94,7 @@ def test_a_new_hypervisor_and_a_dead_tpm_strand_nothing(build, tmp_path):
     for operator, loses_tpm in ((first, False), (upgraded, False), (upgraded, True)):
         if loses_tpm:
             shutil.rmtree(operator.home / "tpm")
-        try:
-            operator.up()
+        with operator.running():
             release = ["secure", "release", vault, *owner.challenge(operator, words)]
             if operator is upgraded:
                 assert is_refused(operator.amphibox("run", *words), b"another machine")
@@ -104,6 +103,4 @@ def test_a_new_hypervisor_and_a_dead_tpm_strand_nothing(build, tmp_path):
             succeeds(owner.amphibox(*release))
             succeeds(operator.amphibox("run", *words))
             proof = owner.challenge(operator, words)
-        finally:
-            operator.down()
     assert owner.log(vault, proof) == ["packed", "ran", "ran", "ran"]
