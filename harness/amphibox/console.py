@@ -6,8 +6,8 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from amphibox import settings
-from amphibox.errors import AmphiboxError, quoted, tell
+from amphibox import progress, settings
+from amphibox.errors import AmphiboxError, quoted
 from amphibox.machine import CONSOLES, console_tail
 from amphibox.state import StateFolder
 
@@ -70,6 +70,6 @@ def announce_question(log: int) -> None:
     """Follows a boot's messages. One that waits for the user would otherwise seem to hang."""
     while LINUX_STARTS not in (text := console_tail(log)):
         if PHRASE_WANTED in text:
-            tell("the console waits for a new phrase; `amphibox console` reaches it")
+            progress.interrupt("the console waits for a new phrase; `amphibox console` reaches it")
             return
         time.sleep(WATCH_SECONDS)

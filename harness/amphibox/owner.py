@@ -273,7 +273,11 @@ def forget(folder: str, sandbox: Attested, key: str | None = None) -> None:
     with ledger.opened() as book:
         page = _page_of(book, folder)
         if page.releases and all(made.machine != sandbox.machine.hex() for made in page.releases):
-            raise ElsewhereError(folder, "its counter is not on that machine, as it is now booted")
+            raise ElsewhereError(
+                folder,
+                "its counter is not on that machine, as it is now booted; boot it with the "
+                "console and the CPUs that the folder was used with",
+            )
         serial = _next_serial(page)
         words = ["forget", folder, str(serial), sandbox.public_key.hex()]
         reading = [str(sandbox.counter_value), sandbox.counter_tag.hex()]

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
-from amphibox.errors import STDERR, STDOUT
+from amphibox.errors import STDERR, STDOUT, tell
 from amphibox.threads import spawn
 
 # A step that is over sooner shows nothing.
@@ -31,6 +31,14 @@ def step(activity: str) -> Iterator[None]:
         finished.set()
         drawer.join()
         _line.release()
+
+
+def interrupt(message: str) -> None:
+    """Tells it while a step may have the line, which is drawn again below."""
+    if _line.locked():
+        with suppress(OSError):
+            os.write(STDERR, b"\n")
+    tell(message)
 
 
 def run(

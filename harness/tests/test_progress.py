@@ -64,3 +64,10 @@ def test_a_programs_message_gets_a_clean_line(terminal):
 def test_nothing_shows_in_a_pipe():
     result = execute(*PYTHON, SLOW_STEP, cwd=BUILD / "lib")
     assert (result.returncode, result.stderr) == (0, b"")
+
+
+def test_a_message_during_a_step_has_a_line_of_its_own(terminal):
+    screen, device = terminal
+    program = f'{SLOW_STEP}    progress.interrupt("news")\n'
+    assert execute(*PYTHON, program, cwd=BUILD / "lib", stderr=device).returncode == 0
+    assert read_until(screen, b"news\r\n").endswith(b" s)\r\namphibox: news\r\n")
