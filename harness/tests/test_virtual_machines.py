@@ -119,6 +119,10 @@ def test_its_memory_starts_as_zeros(jailer):
     assert [jailer.amphibox(*guest("inspects")).stdout for _ in range(2)] == [b"!0", b"!0"]
 
 
+def test_control_a_guest_notices_memory_that_was_filled(jailer):
+    assert jailer.amphibox(*guest("inspects_twice")).stdout == b"!01"
+
+
 def test_a_triple_fault_ends_that_machine_alone_and_its_memory_returns(jailer):
     with (
         jailer.start("run", BUSYBOX, "cat") as sandbox,

@@ -53,6 +53,11 @@
         rep stosq
         .endm
 
+        .macro guest_inspects_twice
+        guest_inspects
+        guest_inspects
+        .endm
+
         /* On the real machine these would power it off, reset it, and move the hypervisor's area. */
         .macro guest_meddles
         mov $0x604, %edx
