@@ -92,19 +92,19 @@ struct file *file_hold(struct file *file)
 }
 
 /* Closing it cannot fail, and nobody outside waits for that. */
-static bool may_close_later(const struct file *file)
+static bool may_close_later(const struct file *file, bool had_locks)
 {
     return (S_ISREG(file->type) || S_ISDIR(file->type)) && file->path != NULL &&
-           !file_writes(file) && !file->owns_locks;
+           !file_writes(file) && !had_locks;
 }
 
-static int64_t close_file(struct file *file, bool is_urgent)
+static int64_t close_file(struct file *file, bool had_locks)
 {
     interests_end(file);
     if (file->operations->release != NULL) {
         file->operations->release(file);
     }
-    if (file_is_forwarded(file) && !is_urgent) {
+    if (file_is_forwarded(file) && may_close_later(file, had_locks)) {
         FORWARD_LATER(FORM_CLOSE, file_handle(file));
         return 0;
     }
@@ -120,13 +120,13 @@ static int64_t close_file(struct file *file, bool is_urgent)
 
 int64_t file_drop(struct file *file)
 {
-    const bool is_urgent = !may_close_later(file);
+    const bool had_locks = file->owns_locks;
 
     locks_drop_file(file);
     if (--file->references > 0) {
         return 0;
     }
-    int64_t result = file->operations != NULL ? close_file(file, is_urgent) : 0;
+    int64_t result = file->operations != NULL ? close_file(file, had_locks) : 0;
 
     require_unnamed(route_release(file->handle));
     files[file->handle] = NULL;
